@@ -1,0 +1,1 @@
+"""Typed values and the geometry that several stages share. Never imports torch or pycolmap."""

@@ -1,0 +1,31 @@
+"""One pool of threads for kernels that release the GIL. Work is split the same way on every machine."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = min(CORES, 8)  # each may hold a photo and its cost volume, so more would cost memory
+_PIECES = 16
+_NAME = "setpiece"
+_pool = ThreadPoolExecutor(WORKERS, _NAME)
+
+
+def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` over the pool, in order. A worker that calls it does the work itself."""
+    if threading.current_thread().name.startswith(_NAME):
+        return map(function, items)
+    return _pool.map(function, items)
+
+
+def spread(kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+    """Run `kernel(start, stop, *arguments)` over pieces of `range(count)`."""
+    step = max(1, -(-count // _PIECES))
+    list(each(lambda start: kernel(start, min(start + step, count), *arguments), range(0, count, step)))

@@ -1,0 +1,65 @@
+"""What the stages hand to each other.
+
+Cameras have OpenCV's axes and map world to camera. Pixel (0, 0) is the top-left corner. World Z is up.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ..schema import LeftOut, Lens
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    name: str  # the path from the inputs' common folder, with forward slashes
+    width: int  # upright
+    height: int
+    digest: str  # of the file's bytes
+    lens_hint: str  # equal for photos whose EXIF and size suggest one lens
+    focal_px: float | None  # from EXIF
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A photo's camera."""
+
+    photo: int  # an index into the photos that were solved
+    lens: int  # an index into Solve.lenses
+    world_to_camera: Array  # (3, 4) float64
+    error_px: float | None
+    seen: Array  # (n,) int32: the tie points that it sees
+
+
+@dataclass(frozen=True)
+class Solve:
+    lenses: tuple[Lens, ...]
+    placed: tuple[Placed, ...]  # in the photos' order
+    left_out: tuple[LeftOut, ...]
+    points: Array  # (n, 3) float64 tie points
+    colours: Array  # (n, 3) uint8
+
+
+@dataclass(frozen=True)
+class Mesh:
+    vertices: Array  # (n, 3) float32
+    faces: Array  # (m, 3) int32, anticlockwise from outside
+    uvs: Array  # (m, 3, 2) float32, from 0 to 1, (0, 0) at the texture's top left
+    texture: Array  # (h, w, 3) uint8 sRGB
+
+
+@dataclass(frozen=True)
+class Splats:
+    positions: Array  # (n, 3) float32
+    scales: Array  # (n, 3) standard deviations
+    rotations: Array  # (n, 4) unit quaternions, wxyz
+    opacities: Array  # (n,) from 0 to 1
+    harmonics: Array  # (n, (degree + 1)², 3) as 3DGS stores them
+    shell: int = 0  # how many of the last rows are the distant shell

@@ -1,0 +1,104 @@
+"""What `scene.json` holds; docs/result.md describes it. Standard library only."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from .errors import InputError
+from .records import rebuild
+
+FORMAT = 1
+SCENE_FILE = "scene.json"
+
+
+@dataclass(frozen=True)
+class Pinhole:
+    """A camera with square pixels and no distortion. Pixel (0, 0) is the top-left corner."""
+
+    width: int
+    height: int
+    focal: float
+    cx: float
+    cy: float
+
+
+@dataclass(frozen=True)
+class Lens:
+    """COLMAP's OPENCV model, for the upright photo at its full size."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    k1: float = 0.0
+    k2: float = 0.0
+    p1: float = 0.0
+    p2: float = 0.0
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A photo that was placed."""
+
+    name: str  # the photo's path from the inputs' common folder, with forward slashes
+    lens: int  # an index into Scene.lenses
+    world_to_camera: tuple[tuple[float, ...], ...]  # 3x4; x right, y down, z forward
+    error_px: float | None  # mean reprojection error of its tie points; None if it has none
+    plate: str  # the upright, undistorted picture, from the result folder
+    pinhole: Pinhole  # the camera of the plate
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A photo that was not placed."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class MeshFile:
+    file: str
+    triangles: int
+
+
+@dataclass(frozen=True)
+class SplatFile:
+    file: str
+    count: int
+    shell: int  # how many of the last rows are the distant shell
+
+
+@dataclass(frozen=True)
+class Scene:
+    format: int
+    setpiece: str  # the version that wrote it
+    quality: str
+    lenses: tuple[Lens, ...]
+    cameras: tuple[Camera, ...]
+    left_out: tuple[LeftOut, ...]
+    mesh: MeshFile | None
+    splats: SplatFile | None
+    notices: tuple[str, ...]
+    seconds: dict[str, float]
+
+    def text(self) -> str:
+        return json.dumps(asdict(self), indent=1, allow_nan=False) + "\n"
+
+
+def read_scene(result: Path) -> Scene:
+    """The scene of a result folder, or an InputError that says why it has none."""
+    path = result / SCENE_FILE
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] > FORMAT:
+            raise InputError(f"{result} was made by a newer Setpiece ({data['setpiece']}). Update to open it.")
+        return rebuild(Scene, data)
+    except OSError as error:
+        raise InputError(f"{result} is not a Setpiece result: {SCENE_FILE}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged or was not written by Setpiece: {error}.") from error
