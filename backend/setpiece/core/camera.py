@@ -1,0 +1,107 @@
+"""Lenses, their distortion, and the pinhole views that the dense stages work in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..schema import Lens, Pinhole
+from .values import Array
+
+
+@dataclass(frozen=True)
+class View:
+    """A posed pinhole camera."""
+
+    width: int
+    height: int
+    lens: Array  # (4,) fx, fy, cx, cy
+    world_to_camera: Array  # (3, 4)
+
+    @staticmethod
+    def of(pinhole: Pinhole, world_to_camera: Array) -> View:
+        lens = np.array([pinhole.focal, pinhole.focal, pinhole.cx, pinhole.cy])
+        return View(pinhole.width, pinhole.height, lens, np.asarray(world_to_camera, np.float64))
+
+    @property
+    def rotation(self) -> Array:
+        return self.world_to_camera[:, :3]
+
+    @property
+    def centre(self) -> Array:
+        return -self.rotation.T @ self.world_to_camera[:, 3]
+
+    @property
+    def focal(self) -> float:
+        return float(self.lens[:2].mean())
+
+    @property
+    def calibration(self) -> Array:
+        fx, fy, cx, cy = self.lens
+        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+
+    @property
+    def projection(self) -> Array:
+        """(3, 4), from a world point to its pixel times its depth, and its depth."""
+        return self.calibration @ self.world_to_camera
+
+    def resized(self, width: int, height: int) -> View:
+        return View(width, height, self.lens * ([width / self.width, height / self.height] * 2), self.world_to_camera)
+
+    def within(self, pixels: float, multiple: int = 1) -> View:
+        """The view shrunk to about so many pixels at most, with sides that `multiple` divides."""
+        scale = min(1.0, (pixels / (self.width * self.height)) ** 0.5) / multiple
+        return self.resized(*(max(1, round(side * scale)) * multiple for side in (self.width, self.height)))
+
+    def rays(self) -> Array:
+        """(height, width, 3) float32: each pixel's centre at depth 1, in camera axes."""
+        fx, fy, cx, cy = self.lens
+        rays = np.ones((self.height, self.width, 3), np.float32)
+        rays[..., 0] = (np.arange(self.width) + 0.5 - cx) / fx
+        rays[..., 1] = (np.arange(self.height)[:, None] + 0.5 - cy) / fy
+        return rays
+
+    def lift(self, depth: Array) -> Array:
+        """(height, width, 3) float32 world points from a (height, width) depth map."""
+        to_world = np.column_stack([self.rotation.T, self.centre])
+        return cv2.transform(self.rays() * depth[..., None].astype(np.float32), to_world)
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        """Pixels (..., 2) and depths (...) of world points (..., 3)."""
+        scaled = points @ self.projection[:, :3].T + self.projection[:, 3]
+        depth = scaled[..., 2]
+        return scaled[..., :2] / np.where(depth == 0, 1e-12, depth)[..., None], depth
+
+
+def plate_camera(lens: Lens) -> Pinhole:
+    """The pinhole of the lens's size and centre, zoomed in only as far as it takes to leave no pixel blank."""
+    along = np.linspace(0, 1, 33)
+    border = np.concatenate([np.column_stack([along, np.full(33, side)]) for side in (0, 1)])
+    border = np.concatenate([border, border[:, ::-1]]) * [lens.width - 1, lens.height - 1] + 0.5
+    for focal in min(lens.fx, lens.fy) * 1.002 ** np.arange(500):
+        rays = np.column_stack([(border - [lens.cx, lens.cy]) / focal, np.ones(len(border))])
+        pixels = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), *_opencv(lens))[0][:, 0]
+        if (pixels >= 0).all() and (pixels <= [lens.width, lens.height]).all():
+            break
+    return Pinhole(lens.width, lens.height, float(focal), lens.cx, lens.cy)
+
+
+def undistort(pixels: Array, lens: Lens, pinhole: Pinhole) -> Array:
+    """What `pinhole` sees, from a photo of the lens's size."""
+    calibration, distortion = _opencv(lens)
+    ideal = View.of(pinhole, np.eye(3, 4)).calibration
+    if not distortion.any() and np.array_equal(calibration, ideal):
+        return pixels
+    to_centres = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # OpenCV has pixel centres at whole numbers
+    size = (pinhole.width, pinhole.height)
+    maps = cv2.initUndistortRectifyMap(
+        to_centres @ calibration, distortion, np.eye(3), to_centres @ ideal, size, cv2.CV_16SC2
+    )
+    return cv2.remap(pixels, *maps, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _opencv(lens: Lens) -> tuple[Array, Array]:
+    calibration = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+    return calibration, np.array([lens.k1, lens.k2, lens.p1, lens.p2], np.float64)

@@ -1,0 +1,50 @@
+"""How every numba kernel is compiled, and the small helpers that kernels share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+from .values import Array
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without checks for zero division and with reordered sums, LLVM turns the inner loops into vector instructions.
+_FLAGS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+_FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}  # infinities and NaNs keep their meaning
+
+f32: Any = np.float32  # a bare Python float would widen a kernel's sums to 64 bits
+
+
+def kernel(function: F) -> F:
+    return numba.njit(fastmath=_FAST, **_FLAGS)(function)  # type: ignore[return-value]
+
+
+def inline(function: F) -> F:
+    """A helper for inner loops."""
+    return numba.njit(fastmath=_FAST, forceinline=True, **_FLAGS)(function)  # type: ignore[return-value]
+
+
+@inline
+def project(projection: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """Column, row and depth of a world point under a (3, 4) projection."""
+    depth = projection[2, 0] * x + projection[2, 1] * y + projection[2, 2] * z + projection[2, 3]
+    column = projection[0, 0] * x + projection[0, 1] * y + projection[0, 2] * z + projection[0, 3]
+    row = projection[1, 0] * x + projection[1, 1] * y + projection[1, 2] * z + projection[1, 3]
+    return column / depth, row / depth, depth
+
+
+@inline
+def bilinear(image: Array, column: float, row: float) -> float:
+    """A value of an (h, w) image, with pixel centres at halves and the border repeated."""
+    x = min(max(column - 0.5, 0.0), image.shape[1] - 1.001)
+    y = min(max(row - 0.5, 0.0), image.shape[0] - 1.001)
+    left, top = np.uint32(x), np.uint32(y)
+    right, bottom = left + np.uint32(1), top + np.uint32(1)
+    across, down = x - left, y - top
+    upper = image[top, left] * (1 - across) + image[top, right] * across
+    lower = image[bottom, left] * (1 - across) + image[bottom, right] * across
+    return upper + (lower - upper) * down
