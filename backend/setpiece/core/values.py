@@ -36,6 +36,7 @@ class Placed:
     world_to_camera: Array  # (3, 4) float64
     error_px: float | None
     seen: Array  # (n,) int32: the tie points that it sees
+    pixels: Array  # (n, 2) float32: where it sees them, in the upright photo at its full size, distortion included
 
 
 @dataclass(frozen=True)

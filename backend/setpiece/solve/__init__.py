@@ -1,0 +1,1 @@
+"""Photos to cameras and tie points. Never imports torch."""
