@@ -75,6 +75,22 @@ class View:
         return scaled[..., :2] / np.where(depth == 0, 1e-12, depth)[..., None], depth
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A view and what it saw."""
+
+    view: View
+    pixels: Array  # (height, width, 3) uint8 sRGB
+
+    def seen_as(self, view: View) -> Picture:
+        """The same picture at the size of `view`."""
+        return Picture(view, resize(self.pixels, view.width, view.height))
+
+
+def resize(image: Array, width: int, height: int) -> Array:
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if width <= image.shape[1] else cv2.INTER_CUBIC)
+
+
 def plate_camera(lens: Lens) -> Pinhole:
     """The pinhole of the lens's size and centre, zoomed in only as far as it takes to leave no pixel blank."""
     along = np.linspace(0, 1, 33)

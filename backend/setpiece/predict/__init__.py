@@ -1,0 +1,1 @@
+"""Photos and cameras in; depth, confidence and a Gaussian for each pixel out."""

@@ -1,0 +1,1 @@
+"""Procedural scenes, and the recipe that trains the bundled network on them."""
