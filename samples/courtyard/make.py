@@ -29,7 +29,7 @@ def configure(scene: bpy.types.Scene, percent: int) -> None:
     scene.render.use_persistent_data = True
     scene.render.image_settings.file_format = "JPEG"
     scene.render.image_settings.quality = 88
-    for stamp in dir(scene.render):  # or the date and the render time would end up in the files
+    for stamp in dir(scene.render):  # or the date would end up in the files
         if stamp.startswith("use_stamp"):
             setattr(scene.render, stamp, False)
     scene.view_settings.view_transform = "Standard"

@@ -1,100 +1,129 @@
-"""Photos to cameras and tie points."""
+"""Photos to cameras and tie points. docs/cameras.md describes the method."""
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pycolmap
-from PIL import Image
 
-from ..core.values import Photo, Placed, Solve
+from ..core.values import Photo, Solve
 from ..errors import InputError
 from ..events import Advance
-from ..ingest.photos import read_pixels
-from ..schema import LeftOut, Lens
+from ..schema import LeftOut
+from .features import working_pixel
+from .finish import finish
+from .given import read_cameras
+from .graph import Graph
+from .lenses import guess_lenses
+from .mapper import grow, merit, reconstruct
+from .model import LensGuess, Model
+from .optics import to_terms
+from .outcome import to_solve
+from .resect import TOLERANCE
+from .triangulate import triangulate
 from .upright import stand_upright
+
+_MATCHED, _MAPPED = 0.65, 0.85  # shares of the time
+_RESCUE_ROUNDS = 3
+_RESCUED_AT_ONCE = 12  # photos a round; slanted features take ten times as long to match
+_FEW_FEATURES = 100
+_ENOUGH_GIVEN_POINTS = 30  # in every photo, for a depth range and neighbours
+_GIVEN_TOLERANCE = 2 * TOLERANCE  # cameras from a headset or a phone are a few pixels off
 
 
 def solve(photos: Sequence[Photo], advance: Advance) -> Solve:
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        _match(photos, work, advance)
-        models = pycolmap.incremental_mapping(work / "db", work / "in", work, {"random_seed": 0, "num_threads": 1})
-    if not models:
-        raise InputError("The photos share too little to be placed. Each must overlap another by half or more.")
-    return stand_upright(photos, _convert(photos, max(models.values(), key=lambda model: model.num_reg_images())))
+    """Cameras for as many of the photos as can be placed with certainty, in an upright frame."""
+    if len(photos) < 2:
+        raise InputError("Cameras cannot be solved from one photo. Give at least two, taken a step apart.")
+    graph = Graph(photos, _within(advance, 0, _MATCHED))
+    model = _place(photos, graph, _within(advance, _MATCHED, _MAPPED))
+    if model is None or (model := finish(model, graph.pictures)).placed.sum() < 2:
+        raise InputError(_why_none(graph))
+    left_out = [LeftOut(photos[photo].name, _why_not(graph, model, photo)) for photo in np.flatnonzero(~model.placed)]
+    result = stand_upright(photos, to_solve(photos, graph.pictures, model, left_out))
+    advance(1.0)
+    return result
 
 
 def adopt(photos: Sequence[Photo], colmap_folder: Path, advance: Advance) -> Solve:
-    given, model = pycolmap.Reconstruction(colmap_folder), pycolmap.Reconstruction()
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        _match(photos, work, advance, pycolmap.CameraMode.PER_IMAGE)
-        with pycolmap.Database.open(work / "db") as database:
-            for image in database.read_all_images():
-                source = given.find_image_with_name(photos[int(Path(image.name).stem)].name)
-                camera = pycolmap.Camera(source.camera.todict() | {"camera_id": image.camera_id})
-                database.update_camera(camera)
-                model.add_camera_with_trivial_rig(camera)
-                posed = pycolmap.Image(name=image.name, camera_id=image.camera_id, image_id=image.image_id)
-                model.add_image_with_trivial_frame(posed, source.cam_from_world())
-        options = {"triangulation": {"ignore_two_view_tracks": False}}
-        return _convert(photos, pycolmap.triangulate_points(model, work / "db", work / "in", work, options=options))
+    """The cameras of a COLMAP model as they are, with new tie points if any photo has too few."""
+    given = read_cameras(photos, colmap_folder)
+    if min(len(placed.seen) for placed in given.placed) < _ENOUGH_GIVEN_POINTS:
+        given = _with_new_points([photos[placed.photo] for placed in given.placed], given, advance)
+    advance(1.0)
+    return given
 
 
-def _match(
-    photos: Sequence[Photo], work: Path, advance: Advance, mode: pycolmap.CameraMode = pycolmap.CameraMode.PER_FOLDER
-) -> None:
-    pycolmap.logging.minloglevel = 2
-    hints = sorted({photo.lens_hint for photo in photos})
-    for index, photo in enumerate(photos):
-        (folder := work / "in" / str(hints.index(photo.lens_hint))).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(read_pixels(photo)).save(folder / f"{index:04}.png", compress_level=0)
-    options = {"num_threads": 1, "sift": {"max_num_features": 2000, "first_octave": 0 if photos[0].width > 700 else -1}}
-    pycolmap.extract_features(work / "db", work / "in", camera_mode=mode, extraction_options=options)
-    advance(0.4)
-    pycolmap.match_exhaustive(work / "db")
-    advance(0.7)
+def _place(photos: Sequence[Photo], graph: Graph, advance: Advance) -> Model | None:
+    """Spends more on matching only while some photos do not connect."""
+
+    def afresh() -> Model | None:
+        return reconstruct(Model.empty(*guess_lenses(photos, graph), graph.tracks()), graph, advance)
+
+    model = afresh()
+    for remedy in (graph.widen, *[graph.slant] * _RESCUE_ROUNDS):
+        if not remedy(_nearest_missing(graph, model)):
+            continue
+        if model is not None:
+            triangulate(grown := model.over(graph.tracks()), TOLERANCE)
+            model = max(model, grow(grown, graph, advance), key=merit)
+        if model is None or (graph.is_small and not model.placed.all()):
+            model = max(filter(None, [model, afresh()]), key=merit, default=None)
+    return model
 
 
-def _convert(photos: Sequence[Photo], model: pycolmap.Reconstruction) -> Solve:
-    rows = {number: row for row, number in enumerate(sorted(model.points3D))}
-    cameras, lenses, placed = sorted(model.cameras), [], []
-    for number in cameras:
-        c = model.cameras[number]
-        extra = [float(c.params[i]) for i in c.extra_params_idxs()]
-        lenses.append(
-            Lens(
-                c.width, c.height, c.focal_length_x, c.focal_length_y, c.principal_point_x, c.principal_point_y, *extra
-            )
-        )
-    for image in sorted((i for i in model.images.values() if i.has_pose), key=lambda i: Path(i.name).stem):
-        seen = {rows[p.point3D_id]: p for p in image.get_observation_points2D()}
-        error = float(np.mean([model.points3D[p.point3D_id].error for p in seen.values()])) if seen else None
-        pixels = np.array([p.xy for p in seen.values()], np.float32).reshape(-1, 2)
-        pose = np.array(image.cam_from_world().matrix())
-        placed.append(
-            Placed(
-                int(Path(image.name).stem),
-                cameras.index(image.camera_id),
-                pose,
-                error,
-                np.array(list(seen), np.int32),
-                pixels,
-            )
-        )
-    used = {p.photo for p in placed}
-    left_out = tuple(
-        LeftOut(p.name, "It shares too little with the others.") for i, p in enumerate(photos) if i not in used
-    )
-    points = [model.points3D[number] for number in rows]
-    return Solve(
-        tuple(lenses),
-        tuple(placed),
-        left_out,
-        np.array([p.xyz for p in points]),
-        np.array([p.color for p in points], np.uint8),
-    )
+def _nearest_missing(graph: Graph, model: Model | None) -> list[int]:
+    """The photos that are not placed, as far as one round can take them; those next to placed ones first."""
+    placed = np.zeros(len(graph.features), np.bool_) if model is None else model.placed
+    missing = np.flatnonzero(~placed).tolist()
+    return sorted(missing, key=lambda photo: -placed[graph.neighbours(photo)].sum())[:_RESCUED_AT_ONCE]
+
+
+def _with_new_points(photos: Sequence[Photo], given: Solve, advance: Advance) -> Solve:
+    """`photos` are the placed ones."""
+    graph = Graph(photos, _within(advance, 0, 0.95))
+    terms = [
+        to_terms(given.lenses[p.lens], working_pixel(photo)) for p, photo in zip(given.placed, photos, strict=True)
+    ]
+    guesses = [LensGuess(row, picture.size, True) for row, picture in zip(terms, graph.pictures, strict=True)]
+    model = Model.empty(guesses, np.arange(len(photos)), graph.tracks())
+    model.poses[:], model.placed[:] = [placed.world_to_camera for placed in given.placed], True
+    triangulate(model, _GIVEN_TOLERANCE)
+    if graph.slant(np.flatnonzero(model.count_per_photo(model.inlier) < _ENOUGH_GIVEN_POINTS)[:_RESCUED_AT_ONCE]):
+        triangulate(model := model.over(graph.tracks()), _GIVEN_TOLERANCE)
+    if model.inlier.sum() < _ENOUGH_GIVEN_POINTS:
+        raise InputError("The photos share nothing that fits the given cameras. Are these cameras for other photos?")
+    found = to_solve(photos, graph.pictures, model, given.left_out)
+    placed = [replace(new, photo=old.photo, lens=old.lens) for new, old in zip(found.placed, given.placed, strict=True)]
+    return replace(found, lenses=given.lenses, placed=tuple(placed))
+
+
+def _within(advance: Advance, start: float, stop: float) -> Advance:
+    """Reports one step's progress as part of the whole, and never backwards."""
+    furthest = 0.0
+
+    def report(done: float) -> None:
+        nonlocal furthest
+        furthest = max(furthest, done)
+        advance(start + (stop - start) * furthest)
+
+    return report
+
+
+def _why_none(graph: Graph) -> str:
+    if not graph.matches:
+        return "The photos share nothing that can be recognised. Each must overlap another by about half."
+    return "The photos overlap too little, or were all taken from one spot. Take a step sideways between photos."
+
+
+def _why_not(graph: Graph, model: Model, photo: int) -> str:
+    neighbours = graph.neighbours(photo)
+    if model.placed[neighbours].any():
+        return "It shares too little with the placed photos to be placed with certainty."
+    if neighbours:
+        return "It matches only photos that were also left out, and may show another place."
+    if len(graph.features[photo].xy) < _FEW_FEATURES:
+        return "It is too plain, dark or blurred for anything in it to be recognised."
+    return "It shares nothing that can be recognised with the other photos."

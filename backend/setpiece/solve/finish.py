@@ -1,0 +1,93 @@
+"""From placed photos to exact cameras: patches, the lens terms that they support, and one last adjustment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.values import Array
+from .align import aligned
+from .bundle import Bundle
+from .features import Picture
+from .lenses import basic_leeway
+from .mapper import settle
+from .model import Model
+from .optics import ASPECT, CX, CY, FOCAL, K2, P1, P2, TERMS
+from .resect import TOLERANCE
+from .triangulate import triangulate
+
+_SOFTNESS, _TOLERANCE = 2.0, 5.0  # in expected errors
+_LOOP_TOLERANCE = 3 * TOLERANCE  # lets the two ends of a loop find each other
+_FEWEST_SIGHTINGS = 12  # for a photo to stay placed
+_EXTRAS = ({K2: 0.3}, {CX: 30.0, CY: 30.0}, {P1: 0.01, P2: 0.01, ASPECT: 0.01})  # tried in turn, with their leeway
+_GAIN = 0.03  # of a lens's cost; spare terms win up to 2% just by soaking up rolling shutter and focus breathing
+_VAGUEST = 2.5  # working pixels that a term's standard deviation may move the frame's corner
+_ZOOM_GAIN = 0.15  # of the cost, for a focal length for each photo; with one true lens they win up to 7%
+
+
+def finish(model: Model, pictures: Sequence[Picture]) -> Model:
+    triangulate(model, _LOOP_TOLERANCE)
+    settle(model)
+    model = aligned(model, pictures)
+    Bundle(model, basic_leeway(model), _SOFTNESS).adjust(4)
+    unexplained = np.median(model.errors(model.tracks))  # no patch is more exact than the camera model
+    model.tracks = replace(model.tracks, weight=1 / np.hypot(1 / model.tracks.weight, unexplained))
+    Bundle(model, basic_leeway(model), _SOFTNESS).adjust(6)
+    model = _with_zooms(model)
+    leeway = basic_leeway(model)
+    for extra in _EXTRAS:
+        model, leeway = _with_terms(model, leeway, extra)
+    triangulate(model, _TOLERANCE)
+    while (weak := model.placed & (model.count_per_photo(model.inlier) < _FEWEST_SIGHTINGS)).any():
+        model.placed &= ~weak
+        triangulate(model, _TOLERANCE)
+    if model.placed.any():
+        Bundle(model, leeway, _SOFTNESS).adjust(10, 1e-4)
+    return model
+
+
+def _with_zooms(model: Model) -> Model:
+    """A lens for each photo, if that fits far better: photos without EXIF do not say that they were zoomed."""
+    trial = model.copy()
+    for photo in np.flatnonzero(model.placed):
+        if (trial.lens_of[trial.placed] == trial.lens_of[photo]).sum() > 1:
+            trial.give_own_lens(photo)
+    if len(trial.lenses) == len(model.lenses):
+        return model
+    leeway = basic_leeway(trial) * (np.arange(TERMS) == FOCAL)
+    before = Bundle(model, basic_leeway(model), _SOFTNESS).cost(model)
+    bundle = Bundle(trial, leeway, _SOFTNESS)
+    if bundle.adjust(3, 1e-2) > (1 - _ZOOM_GAIN) * before:
+        return model
+    Bundle(trial, basic_leeway(trial), _SOFTNESS).adjust(10)
+    return trial
+
+
+def _with_terms(model: Model, leeway: Array, extra: dict[int, float]) -> tuple[Model, Array]:
+    """Frees more terms in those lenses where they both explain much and are pinned down by the photos."""
+    trial, wider = model.copy(), leeway.copy()
+    wider[:, list(extra)] = list(extra.values())
+    bundle = Bundle(trial, wider, _SOFTNESS)
+    bundle.adjust(6, 3e-3)
+    before, after = (
+        np.bincount(model.lens_of[bundle.tracks.photo], bundle.losses(one), len(leeway)) for one in (model, trial)
+    )
+    supported = after < (1 - _GAIN) * before
+    if supported.any():
+        supported &= ((bundle.lens_deviations() * _corner_shifts(trial))[:, list(extra)] < _VAGUEST).all(axis=1)
+    if not supported.any():
+        return model, leeway
+    wider[~supported], trial.lenses[~supported] = leeway[~supported], model.lenses[~supported]
+    Bundle(trial, wider, _SOFTNESS).adjust(6)
+    return trial, wider
+
+
+def _corner_shifts(model: Model) -> Array:
+    """(lenses, 8): about how many working pixels one unit of an extra term moves the frame's corner."""
+    reach = np.array([np.hypot(*guess.size) / 2 for guess in model.guesses])
+    slope, shifts = reach / np.exp(model.lenses[:, FOCAL]), np.ones_like(model.lenses)
+    shifts[:, K2], shifts[:, ASPECT] = reach * slope**4, reach
+    shifts[:, P1] = shifts[:, P2] = 2 * reach * slope
+    return shifts

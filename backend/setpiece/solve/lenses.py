@@ -1,0 +1,64 @@
+"""Which photos share a lens, a first guess at each, and which of its terms the photos can tell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.values import Array, Photo
+from .features import working_pixel
+from .graph import Graph
+from .model import LensGuess, Model
+from .optics import CX, CY, FOCAL, K1, TERMS
+
+_USUAL_FOCAL = 0.85  # over the diagonal: 37 mm on full frame, between a phone's lens and a normal one
+_FOCAL_LEEWAY, _EXIF_FOCAL_LEEWAY = 0.8, 0.08  # of the logarithm
+_K1_LEEWAY = 0.1
+_FOCAL_TRIALS = np.linspace(-1.2, 1.6, 57)  # logarithms around the usual: 11 mm to 180 mm
+_FOCAL_PAIRS = 200
+_UNEQUAL = 0.02  # how far an essential matrix's two singular values may differ from noise alone
+_FOCAL_HABIT = 0.1  # what a factor of e from the usual focal length costs, in shares of all pairs
+
+
+def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensGuess], Array]:
+    """One lens for each `lens_hint`, and each photo's index among them."""
+    _, firsts, lens_of = np.unique([photo.lens_hint for photo in photos], return_index=True, return_inverse=True)
+    guesses = []
+    for lens, first in enumerate(firsts):
+        photo, size = photos[first], graph.pictures[first].size
+        terms = np.zeros(TERMS)
+        terms[[CX, CY]] = np.divide(size, 2)
+        terms[FOCAL] = np.log(
+            photo.focal_px / working_pixel(photo) if photo.focal_px else _USUAL_FOCAL * np.hypot(*size)
+        )
+        if not photo.focal_px:
+            terms[FOCAL] += _focal_correction(terms, graph, lens_of == lens)
+        guesses.append(LensGuess(terms, size, photo.focal_px is not None))
+    return guesses, lens_of
+
+
+def basic_leeway(model: Model, moving: Array | None = None) -> Array:
+    """For `Bundle`: focal length and k1, except in lenses that photos share which are not moving."""
+    leeway = np.zeros((len(model.guesses), TERMS))
+    leeway[:, FOCAL] = [_EXIF_FOCAL_LEEWAY if guess.from_exif else _FOCAL_LEEWAY for guess in model.guesses]
+    leeway[:, K1] = _K1_LEEWAY
+    if moving is not None:
+        leeway[model.lens_of[model.placed & ~moving]] = 0
+    return leeway
+
+
+def _focal_correction(terms: Array, graph: Graph, members: Array) -> float:
+    """What makes the members' fundamental matrices most like essential ones, whose singular values are equal."""
+    own = [matches for (first, second), matches in graph.matches.items() if members[first] and members[second]]
+    own = sorted(own, key=lambda matches: -len(matches.sites))[:_FOCAL_PAIRS]
+    if not own:
+        return 0.0
+    calibrations = np.tile(np.eye(3), (len(_FOCAL_TRIALS), 1, 1, 1))
+    calibrations[..., 0, 0] = calibrations[..., 1, 1] = np.exp(terms[FOCAL] + _FOCAL_TRIALS)[:, None]
+    calibrations[..., :2, 2] = terms[[CX, CY]]
+    essentials = calibrations.swapaxes(2, 3) @ np.array([matches.fundamental for matches in own]) @ calibrations
+    singular = np.linalg.svd(essentials, compute_uv=False)
+    unequal = 1 - singular[..., 1] / singular[..., 0]
+    costs = np.average(unequal / (unequal + _UNEQUAL), axis=1, weights=[len(matches.sites) for matches in own])
+    return float(_FOCAL_TRIALS[np.argmin(costs + _FOCAL_HABIT * _FOCAL_TRIALS**2)])

@@ -1,0 +1,35 @@
+"""A model as the `Solve` that the other stages take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.values import Array, Photo, Placed, Solve
+from ..schema import LeftOut
+from .features import Picture, working_pixel
+from .model import Model
+from .optics import to_lens
+
+
+def to_solve(photos: Sequence[Photo], pictures: Sequence[Picture], model: Model, left_out: Sequence[LeftOut]) -> Solve:
+    tracks = model.tracks.rows(model.inlier)
+    kept, firsts, point = np.unique(tracks.track, return_index=True, return_inverse=True)
+    errors, indices = model.errors(tracks), np.flatnonzero(model.placed).tolist()
+    lenses, placed, colours = {}, [], np.zeros((len(point), 3), np.uint8)
+    for index in indices:
+        photo, rows, lens = photos[index], np.flatnonzero(tracks.photo == index), model.lens_of[index]
+        unit = working_pixel(photo)
+        lenses[lens] = to_lens(model.lenses[lens], photo.width, photo.height, unit)
+        error = float(errors[rows].mean() * unit) if len(rows) else None
+        seen, pixels = point[rows].astype(np.int32), (tracks.xy[rows] * unit).astype(np.float32)
+        placed.append(Placed(index, list(lenses).index(lens), model.poses[index], error, seen, pixels))
+        colours[rows] = _colours(pictures[index], tracks.xy[rows])
+    return Solve(tuple(lenses.values()), tuple(placed), tuple(left_out), model.points[kept], colours[firsts])
+
+
+def _colours(picture: Picture, xy: Array) -> Array:
+    size = np.array(picture.thumbnail.shape[1::-1])
+    column, row = (xy / picture.size * size).astype(int).clip(0, size - 1).T
+    return picture.thumbnail[row, column]
