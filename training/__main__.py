@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from setpiece.predict.device import choose_device
+from setpiece.core.device import choose_device
 from setpiece.predict.network import Network
 
 from .examples import make_example
@@ -56,7 +56,9 @@ def train(folder: Path, steps: int, batch: int, device: torch.device, start_from
         if step % SAVE_EVERY == 0 or step == steps:
             torch.save((step, [part.state_dict() for part in parts]), folder / "checkpoint.part")
             (folder / "checkpoint.part").replace(checkpoint)
-            save_file({k: v.cpu().contiguous() for k, v in network.state_dict().items()}, folder / "network.safetensors")
+            save_file(
+                {k: v.cpu().contiguous() for k, v in network.state_dict().items()}, folder / "network.safetensors"
+            )
             print(f"step {step}: losses {np.mean(history, 0).round(3)}, {time.monotonic() - started:.0f} s", flush=True)
             history = []
 

@@ -77,7 +77,8 @@ def make_example(number: int) -> Example:
     exposure = spread(rng, 0.5, 1.1) / max(np.quantile(images[reference][4::8, 4::8][inverse_depth > 0], 0.95), 0.05)
     error = 0.6 * roughness * rng.random() ** 2
     sources = tuple(
-        Picture(_misplaced(rng, scene.views[i], error), _photograph(rng, images[i], exposure, roughness)) for i in others
+        Picture(_misplaced(rng, scene.views[i], error), _photograph(rng, images[i], exposure, roughness))
+        for i in others
     )
     picture = Picture(view, _photograph(rng, images[reference], exposure, roughness))
     ties = rng.choice(inverse_depth[inverse_depth > 0], int(spread(rng, 20, 400)))

@@ -94,4 +94,6 @@ def losses(network: Network, example: Example, rng: Generator) -> Tensor:
     )
     crop = _cropped(doubled, 2 * left, 2 * top)
     finer = network.refinement(crop, Estimate(*parts), swept)
-    return torch.stack([completion, _detail_loss(detail, example.scene, base), _detail_loss(finer, example.scene, crop)])
+    return torch.stack(
+        [completion, _detail_loss(detail, example.scene, base), _detail_loss(finer, example.scene, crop)]
+    )

@@ -103,17 +103,24 @@ def _shade(
                 up = abs(sight[2])
                 cloud = min(max(4 * _pattern(patterns, 0, sight[0], 2 * up, 1.0, 0.0) - 2, 0.0), 1.0)
                 for c in range(3):
-                    image[y, x, c] = (backdrop[0, c] * (1 - up) + backdrop[1, c] * up) * (1 - cloud) + backdrop[2, c] * cloud
+                    image[y, x, c] = (backdrop[0, c] * (1 - up) + backdrop[1, c] * up) * (1 - cloud) + backdrop[
+                        2, c
+                    ] * cloud
                 continue
             point = _plus((eye[0], eye[1], eye[2]), 1 / inverse_depth[y, x], ray)
             normal, material = _normal(corners, normals, face, point), materials[face_materials[face]]
             facing = -_dot(normal, sight)
-            normal, footprint = _unit(normal, np.sign(facing)), 1 / (inverse_depth[y, x] * focal * np.sqrt(abs(facing) + 0.02))
+            normal, footprint = (
+                _unit(normal, np.sign(facing)),
+                1 / (inverse_depth[y, x] * focal * np.sqrt(abs(facing) + 0.02)),
+            )
             u, v = (point[0] if abs(normal[0]) < abs(normal[1]) else point[1]), point[2]
             if abs(normal[2]) > 0.75:
                 u, v = point[0], point[1]
             mix = _pattern(patterns, material.pattern, u, v, material.repeat, footprint)
-            grain = 1 + material.grain_depth * (_pattern(patterns, material.grain, v, u, material.grain_repeat, footprint) - 0.5)
+            grain = 1 + material.grain_depth * (
+                _pattern(patterns, material.grain, v, u, material.grain_repeat, footprint) - 0.5
+            )
             to_lamp = _unit(_plus((lamp[0], lamp[1], lamp[2]), -1.0, point))
             direct = (1 - ambient) * _unshadowed(lamp_projection, shadows, point) * max(_dot(normal, to_lamp), 0.0)
             uneven = 0.7 + 0.6 * _pattern(patterns, 0, point[0] + 0.6 * point[2], point[1] - 0.7 * point[2], 0.04, 1.0)

@@ -44,7 +44,9 @@ def looking(eye: Array, target: Array, width: int, height: int, focal: float, ro
     right = np.cross(forward, [0, 1e-3, 1])
     right /= np.linalg.norm(right)
     rotation = Rotation.from_rotvec([0, 0, roll]).as_matrix() @ np.array([right, np.cross(forward, right), forward])
-    return View(width, height, np.array([focal, focal, width / 2, height / 2]), np.column_stack([rotation, -rotation @ eye]))
+    return View(
+        width, height, np.array([focal, focal, width / 2, height / 2]), np.column_stack([rotation, -rotation @ eye])
+    )
 
 
 class Builder:
@@ -69,7 +71,9 @@ class Builder:
             dark, light = light, dark
         gloss = spread(rng, 0.02, 0.6) * (rng.random() < 0.3)
         patterns, repeats = rng.integers(textures.COUNT, size=2), (spread(rng, 0.3, 2.5), spread(rng, 0.5, 4))
-        self.materials.append((dark, light, patterns[0], repeats[0] / size, patterns[1], repeats[1] / size, grain, gloss))
+        self.materials.append(
+            (dark, light, patterns[0], repeats[0] / size, patterns[1], repeats[1] / size, grain, gloss)
+        )
         return len(self.materials) - 1
 
     def add(self, shape: Shape, centre: object, size: object, material: int, turn: object = (0, 0, 0)) -> None:
@@ -142,7 +146,9 @@ def _room(builder: Builder) -> tuple[Array, Array, Array]:
     builder.add(BOX, [0, 0, height], [9, 9, 0.1], builder.material(0.9, 2, 0.8))
     for side, outward in enumerate(np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])):
         own = paint if rng.random() < 0.7 else builder.material(0.5, 2)
-        builder.wall(np.append(outward * half, 0), side * np.pi / 2, 2 * half[side % 2], height, own, rng.integers(1, 9))
+        builder.wall(
+            np.append(outward * half, 0), side * np.pi / 2, 2 * half[side % 2], height, own, rng.integers(1, 9)
+        )
     eye = np.append(rng.uniform(-0.6, 0.6, 2) * half, rng.uniform(1, 1.8))
     target = np.append(rng.choice([-1, 1], 2) * rng.permutation([0.9, rng.random()]) * half, rng.uniform(0, 1.5))
     for _ in range(rng.integers(3, 22)):
@@ -176,7 +182,9 @@ def _still_life(builder: Builder) -> tuple[Array, Array, Array]:
     builder.plainness /= 2
     width = spread(rng, 0.15, 0.8)
     if rng.random() < 0.7:
-        builder.add(BOX, [0, 0, -0.05], [*[spread(rng, 1.5, 8)] * 2, 0.1], builder.material(brightness=spread(rng, 0.01, 0.8)))
+        builder.add(
+            BOX, [0, 0, -0.05], [*[spread(rng, 1.5, 8)] * 2, 0.1], builder.material(brightness=spread(rng, 0.01, 0.8))
+        )
     for _ in range(int(rng.uniform(2, 6) + 25 * width)):
         builder.thing(rng.normal(0, width, 3) * [1, 1, 0.15], spread(rng, 0.25, 1))
     eye, target = _around(rng, rng.uniform(2.5, 5), rng.uniform(0.1, 0.9)), np.array([0, 0, 0.3])

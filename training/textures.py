@@ -65,4 +65,6 @@ def bank() -> Array:
     patterns = [clouds(rng, 2.2), *(makers[index % len(makers)](rng) for index in range(COUNT - 1))]
     frequency = np.hypot(*np.meshgrid(np.fft.rfftfreq(SIDE), np.fft.fftfreq(SIDE)))
     blurs = np.exp(-2 * (np.pi * frequency * 0.35 * 2.0 ** np.arange(BLURS)[:, None, None]) ** 2)
-    return np.concatenate([(np.fft.irfft2(np.fft.rfft2(p) * blurs).clip(0, 1) * 255).astype(np.uint8) for p in patterns])
+    return np.concatenate(
+        [(np.fft.irfft2(np.fft.rfft2(p) * blurs).clip(0, 1) * 255).astype(np.uint8) for p in patterns]
+    )

@@ -1,1 +1,1 @@
-"""Typed values and the geometry that several stages share. Never imports torch or pycolmap."""
+"""Typed values and the geometry that several stages share. Only device.py imports torch; none imports pycolmap."""

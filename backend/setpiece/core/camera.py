@@ -74,6 +74,11 @@ class View:
         depth = scaled[..., 2]
         return scaled[..., :2] / np.where(depth == 0, 1e-12, depth)[..., None], depth
 
+    def shows(self, points: Array) -> Array:
+        """Which of the world points (n, 3) lie in the frame."""
+        pixels, depth = self.project(points)
+        return (depth > 0) & (pixels > 0).all(1) & (pixels < [self.width, self.height]).all(1)
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -88,7 +93,9 @@ class Picture:
 
 
 def resize(image: Array, width: int, height: int) -> Array:
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if width <= image.shape[1] else cv2.INTER_CUBIC)
+    return cv2.resize(
+        image, (width, height), interpolation=cv2.INTER_AREA if width <= image.shape[1] else cv2.INTER_CUBIC
+    )
 
 
 def plate_camera(lens: Lens) -> Pinhole:

@@ -91,7 +91,10 @@ def _warp(
             x, disparity = f32(np.int32(i)) + f32(0.5), disparities[i] + offset
             depth = wx * x + wd * disparity + w0
             shrink = f32(1) / max(depth, f32(1e-6))
-            u, v = (ux * x + ud * disparity + u0) * shrink - f32(0.5), (vx * x + vd * disparity + v0) * shrink - f32(0.5)
+            u, v = (
+                (ux * x + ud * disparity + u0) * shrink - f32(0.5),
+                (vx * x + vd * disparity + v0) * shrink - f32(0.5),
+            )
             held_u, held_v = _clamp(u, right), _clamp(v, bottom)
             seen[i] = f32(1) if (abs(u - held_u) < f32(0.6)) & (abs(v - held_v) < f32(0.6)) & (depth > 0) else f32(0)
             left, top = np.int32(held_u), np.int32(held_v)

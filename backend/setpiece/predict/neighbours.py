@@ -24,11 +24,7 @@ class Plan:
     reference: int
     sources: tuple[int, ...]
     inverse_depths: Array  # of its tie points
-
-
-def _inside(view: View, points: Array) -> Array:
-    pixels, depth = view.project(points)
-    return (depth > 0) & (pixels > 0).all(1) & (pixels < [view.width, view.height]).all(1)
+    probes: Array  # (n, 3) rough points across its frame
 
 
 def _directions(view: View, points: Array) -> tuple[Array, Array]:
@@ -55,7 +51,9 @@ def _sources(view: View, probes: Array, others: Sequence[View], overlap: Array) 
         direction, other_size = _directions(other, probes)
         angle = np.degrees(np.linalg.norm(direction - towards, axis=1))
         alike = np.minimum(1, 1.5 * size / other_size) ** 2
-        worth.append(_inside(other, probes) * np.minimum(angle / NARROW, 1) * np.exp(-((angle / WIDE) ** 2)) * alike * shared)
+        worth.append(
+            other.shows(probes) * np.minimum(angle / NARROW, 1) * np.exp(-((angle / WIDE) ** 2)) * alike * shared
+        )
         sides.append((direction - towards) / np.radians(angle + 1e-9)[:, None])
     value, left, chosen = np.array(worth), np.array(worth), list[int]()
     while len(chosen) < SOURCES and left.sum(1).max() > 0.03 * value.sum(1).max():
@@ -70,9 +68,9 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
     """A plan for each view that has tie points and a neighbour. `seen` holds each view's indices into `points`."""
     plans = []
     for index, (view, own) in enumerate(zip(views, seen, strict=True)):
-        ties = points[own][_inside(view, points[own])]
+        ties = points[own][view.shows(points[own])]
         if len(ties) < _FEWEST_TIES:  # given cameras can face a bare wall
-            ties = points[_inside(view, points)]
+            ties = points[view.shows(points)]
         if len(ties) < _FEWEST_TIES:
             continue
         mine = np.zeros(len(points), bool)
@@ -81,7 +79,24 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
         shared[index] = 0
         # Shared tie points show that no wall stands between two cameras.
         overlap = 0.15 + 0.85 * np.minimum(1, shared / (0.2 * shared.max() + 1))
-        sources = _sources(view, _probes(view, ties), views, overlap)
+        sources = _sources(view, probes := _probes(view, ties), views, overlap)
         if sources:
-            plans.append(Plan(index, tuple(sources), 1 / view.project(ties)[1]))
+            plans.append(Plan(index, tuple(sources), 1 / view.project(ties)[1], probes))
     return plans
+
+
+def thin_out(plans: Sequence[Plan], views: Sequence[View], enough: float) -> list[Plan]:
+    """Drop, most redundant first, the plans nearly all of whose frame `enough` others see as closely and as squarely."""
+
+    def cover(by: Plan, of: Plan) -> Array:
+        (towards, size), (theirs, their_size) = (_directions(views[p.reference], of.probes) for p in (of, by))
+        angle = np.degrees(np.linalg.norm(towards - theirs, axis=1))
+        likeness = np.exp(-((angle / WIDE) ** 2)) * np.minimum(1, 1.2 * size / their_size) ** 2
+        return (views[by.reference].shows(of.probes) * likeness * (by is not of)).astype(np.float16)
+
+    covers = np.array([[cover(by, of) for of in plans] for by in plans])
+    total, kept = covers.sum(0, dtype=np.float32), np.ones(len(plans), bool)
+    while kept.any() and (spare := np.quantile(total, 0.1, axis=1) * kept).max() >= enough:
+        kept[spare.argmax()] = False
+        total -= covers[spare.argmax()]
+    return [plan for plan, keep in zip(plans, kept, strict=True) if keep]

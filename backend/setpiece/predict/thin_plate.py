@@ -34,7 +34,9 @@ def fit_plate(target: torch.Tensor, trust: torch.Tensor, stiffness: torch.Tensor
 def _window(stencil: Stencil, shape: tuple[int, ...], down: int = 0, right: int = 0) -> tuple[slice, slice]:
     """The pixels around which the whole stencil fits, shifted."""
     rows, columns, _ = zip(*stencil, strict=True)
-    return slice(down - min(rows), shape[0] + down - max(rows)), slice(right - min(columns), shape[1] + right - max(columns))
+    return slice(down - min(rows), shape[0] + down - max(rows)), slice(
+        right - min(columns), shape[1] + right - max(columns)
+    )
 
 
 def _apply(stencil: Stencil, image: Array) -> Any:

@@ -1,0 +1,48 @@
+"""What the dense stages work from: plates on disk, and what the network made of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from .camera import Picture, View
+from .values import Array
+
+
+@dataclass(frozen=True)
+class Plate:
+    """An upright, undistorted photo at its full size."""
+
+    view: View
+    path: Path
+
+    def read(self, view: View | None = None) -> Picture:
+        """The picture, at the size of `view` if that is given."""
+        view = view or self.view
+        with Image.open(self.path) as file:
+            # JPEG decodes faster at a half, a quarter or an eighth. Only whole pixels keep the frame where it is.
+            shrink = max(
+                n
+                for n in (1, 2, 4, 8)
+                if n == 1 or file.width % n == file.height % n == 0 < view.width * n <= file.width
+            )
+            file.draft(None, (file.width // shrink, file.height // shrink))
+            return Picture(self.view, np.asarray(file)).seen_as(view)
+
+
+@dataclass(frozen=True)
+class DepthMap:
+    """One plate's pixels as Gaussians. Every array has the size of `view`."""
+
+    plate: int
+    view: View
+    depth: Array  # float32 along the camera's axis
+    error: Array  # float32, the depth's likely error over the depth
+    opacity: Array  # uint8, 255 times the chance that the depth is right to a pixel
+    normal: Array  # (h, w, 3) int8, 127 times the unit normal in camera axes
+    stretch: Array  # uint8, 32 times the Gaussian's length over the pixel's width
+    void: Array  # bool: sky or an empty backdrop
+    trusted: Array  # bool: fit to build on

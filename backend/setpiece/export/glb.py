@@ -1,0 +1,37 @@
+"""The mesh as binary glTF."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from PIL import Image
+
+from ..core.values import Mesh
+
+_UNLIT = "KHR_materials_unlit"
+
+
+def _unlit(tree: dict[str, Any]) -> None:
+    tree["materials"][0]["extensions"] = {_UNLIT: {}}
+    tree["extensionsUsed"] = [_UNLIT]
+
+
+def write_glb(mesh: Mesh, path: Path) -> None:
+    """glTF has Y up and one UV per vertex, so vertices are split along the UV map's seams."""
+    vertex, uvs = mesh.faces.ravel(), np.ascontiguousarray(mesh.uvs.reshape(-1, 2))
+    order = np.lexsort((uv := uvs.view(np.int64)[:, 0], vertex))
+    new = np.append(True, (np.diff(vertex[order]) != 0) | (np.diff(uv[order]) != 0))
+    faces = np.empty_like(vertex)
+    faces[order] = np.cumsum(new) - 1
+    texture: Any = Image.fromarray(mesh.texture)
+    texture.format, texture.encoderinfo = "JPEG", {"quality": 95, "subsampling": 0}  # trimesh saves it with these
+    material = trimesh.visual.material.PBRMaterial(
+        "Setpiece", baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0, doubleSided=True
+    )
+    visual = trimesh.visual.TextureVisuals(uvs[order[new]] * [1, -1] + [0, 1], material)  # trimesh counts v upwards
+    vertices = mesh.vertices[vertex[order[new]]][:, [0, 2, 1]] * [1, 1, -1]
+    scene = trimesh.Scene(trimesh.Trimesh(vertices, faces.reshape(-1, 3), visual=visual, process=False))
+    path.write_bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=False, tree_postprocessor=_unlit))

@@ -1,0 +1,1 @@
+"""Depth maps in; one textured surface out."""

@@ -1,0 +1,111 @@
+"""One UV map: patches of the mesh as some photo sees them, packed as rectangles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_matrix
+
+from ..core.camera import View
+from ..core.kernels import kernel
+from ..core.threads import each
+from ..core.values import Array
+from .sight import Sight
+from .topology import area_normals, components, twins
+
+MARGIN = 2  # texels around each patch, for filtering
+_CHOICES = 6  # photos that a face remembers
+_TILE = 500  # patches are cut along a grid of this many pixels, so that long, bent ones do not waste their rectangles
+
+
+def _candidates(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[Array, Array]:
+    """For each face, the photos (m, _CHOICES) that show it best, and their merits."""
+    centres, normals = vertices[faces].mean(1), area_normals(vertices, faces)
+    offsets = np.einsum("nk,nk->n", centres, normals)
+
+    def merits(sight: Sight) -> Array:
+        corners = sight.merits(vertices)[faces.T]
+        in_front = (sight.view.project(vertices)[1] > 0)[faces.T].all(0)
+        facing = np.where(normals @ sight.view.centre > offsets, 1, 0.01)  # a patch with a fold would overlap itself
+        return (corners.min(0) + 0.02 * (corners.sum(0) + sight.merits(centres))) * facing * in_front
+
+    photos, best = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
+    least = np.zeros(len(faces), np.float32)
+    for photo, merit in enumerate(each(merits, sights)):
+        rows = np.flatnonzero(merit > least)
+        worst = best[rows].argmin(1)
+        photos[rows, worst], best[rows, worst] = photo, merit[rows]
+        least[rows] = best[rows].min(1)
+    return photos, best
+
+
+def choose_photos(sights: Sequence[Sight], vertices: Array, faces: Array) -> Array:
+    """The photo that lays out each face, or -1. Neighbours share one where it is nearly as good."""
+    photos, merits = _candidates(sights, vertices, faces)
+    merits /= merits.max(1, keepdims=True) + 1e-30
+    labels = np.where(merits.any(1), photos[np.arange(len(faces)), merits.argmax(1)], -1)
+    one, other = (twins(faces) // 3).T
+    pairs = np.concatenate([one, other]), np.concatenate([other, one])
+    adjacent = coo_matrix((np.ones(2 * len(one), bool), pairs), (len(faces),) * 2).tocsr()
+    _spread_labels(labels, photos, merits, adjacent.indptr, adjacent.indices)
+    return labels
+
+
+@kernel
+def _spread_labels(labels: Array, photos: Array, merits: Array, starts: Array, neighbours: Array) -> None:
+    """Let larger patches take over the faces at their edges. Hidden faces join any patch beside them."""
+    for _ in range(10):
+        for face in range(len(labels)):
+            best, most = labels[face], 0.0
+            around = neighbours[starts[face] : starts[face + 1]]
+            for neighbour in around:
+                label, merit = labels[neighbour], 0.0 if merits[face].max() > 0 else 1.0
+                for choice in range(_CHOICES):
+                    merit += merits[face, choice] * (photos[face, choice] == label)
+                if label < 0 or merit < 0.3:
+                    continue
+                votes = 0.0
+                for voter in around:
+                    votes += labels[voter] == label
+                if votes + merit > most:
+                    best, most = label, votes + merit
+            labels[face] = best
+
+
+def _pack(sizes: Array) -> tuple[Array, Array]:
+    """Corners for rectangles (n, 2) on shelves, tallest first, and the size of the whole, which is about square."""
+    width = max(sizes[:, 0].max(), int(1.03 * np.sqrt(sizes.prod(1).sum())))
+    corners, x, y, shelf = np.zeros_like(sizes), 0, 0, 0
+    order = np.argsort(-sizes[:, 1], kind="stable")
+    for index, (across, down) in zip(order, sizes[order].tolist(), strict=True):
+        if x + across > width:
+            x, y, shelf = 0, y + shelf, 0
+        corners[index] = x, y
+        x, shelf = x + across, max(shelf, down)
+    return corners, np.array([width, y + shelf])
+
+
+def lay_out(
+    views: Sequence[View], labels: Array, vertices: Array, faces: Array, side: int
+) -> tuple[Array, Array, Array]:
+    """Each face's corners in texels (m, 3, 2), their depths in its photo (m, 3), and the texture's width and height."""
+    pixels, depths = np.empty((len(faces), 3, 2)), np.empty((len(faces), 3))
+    for label, view in enumerate(views):
+        own = np.flatnonzero(labels == label)
+        pixels[own], depths[own] = view.project(vertices[faces[own]])
+        pixels[own] = pixels[own].clip(-0.1 * view.width, 1.1 * np.array([view.width, view.height]))
+    kinds = np.column_stack([labels, pixels.mean(1) // _TILE])
+    pairs = twins(faces) // 3
+    patch = components(pairs[(kinds[pairs[:, 0]] == kinds[pairs[:, 1]]).all(1)], len(faces))
+    order = np.argsort(patch, kind="stable")
+    starts = np.searchsorted(patch[order], np.arange(patch.max() + 1))
+    low, high = np.minimum.reduceat(pixels.min(1)[order], starts), np.maximum.reduceat(pixels.max(1)[order], starts)
+    scale = 1.0
+    while True:
+        # Whole-pixel offsets keep texels on the photo's own pixels, where resampling loses nothing.
+        first = np.floor(low * scale).astype(int) - MARGIN
+        corners, size = _pack(np.ceil(high * scale).astype(int) + MARGIN - first)
+        if size.max() <= side or scale < 0.01:
+            return pixels * scale + (corners - first)[patch, None], depths, size
+        scale *= 0.98 * side / size.max()

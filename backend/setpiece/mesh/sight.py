@@ -1,0 +1,90 @@
+"""How well each photo shows each part of a mesh."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..core import exposure
+from ..core.camera import Picture, View, resize
+from ..core.frames import Plate
+from ..core.kernels import bilinear, inline, kernel, project
+from ..core.raster import rasterise
+from ..core.threads import each
+from ..core.values import Array
+from .topology import unit, vertex_normals
+
+PIXELS = 200_000
+FEATHER = 7  # pixels over which a photo fades out towards a depth edge or its frame
+_BEHIND = 1.012  # a point farther than this times the depth there is hidden
+
+
+@dataclass(frozen=True)
+class Sight:
+    view: View  # at about PIXELS pixels
+    limit: Array  # (h, w) float32: the inverse depth below which a point is hidden
+    merit: Array  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
+    gains: Array  # (h', w', 3) that even out its exposure
+
+    def merits(self, points: Array) -> Array:
+        """(n,) for world points; 0 where they are hidden."""
+        return _merits(np.ascontiguousarray(points, np.float32), self.view.projection, self.limit, self.merit)
+
+
+@inline
+def merit_at(limit: Array, merit: Array, column: float, row: float, depth: float) -> float:
+    if not (depth > 0 and 0 <= column < limit.shape[1] and 0 <= row < limit.shape[0]):
+        return 0.0
+    return bilinear(merit, column, row) if depth * limit[np.uint32(row), np.uint32(column)] <= 1 else 0.0
+
+
+@kernel
+def _merits(points: Array, projection: Array, limit: Array, merit: Array) -> Array:
+    merits = np.empty(len(points), np.float32)
+    for i in range(len(points)):
+        column, row, depth = project(projection, points[i, 0], points[i, 1], points[i, 2])
+        merits[i] = merit_at(limit, merit, column, row, depth)
+    return merits
+
+
+def _look(plate: Plate, vertices: Array, faces: Array, normals: Array) -> tuple[View, Array, Array, Picture, Array]:
+    view = plate.view.within(PIXELS)
+    inverse_depth, index = rasterise(vertices, faces, view)
+    square = np.ones((3, 3), np.uint8)
+    nearest, farthest = (
+        cv2.dilate(inverse_depth, square),
+        cv2.erode(np.where(index < 0, inverse_depth.max(), inverse_depth), square),
+    )
+    inner = np.pad((nearest / 1.06 < farthest)[1:-1, 1:-1], 1).astype(np.uint8)
+    feather = np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, 3) / FEATHER, 1) * 0.7 + 0.3
+    facing = -np.einsum("yxk,yxk->yx", (normals @ view.rotation.T.astype(np.float32))[index], unit(view.rays()))
+    density = cv2.blur(np.sqrt(facing.clip(0.02)) * (index >= 0), (5, 5)) / (
+        cv2.blur((index >= 0) * np.float32(1), (5, 5)) + 1e-6
+    )
+    merit = (density + 0.02) * nearest * np.float32(plate.view.focal) * feather
+
+    small = plate.view.within(exposure.PIXELS)
+    covered = resize(inverse_depth, small.width, small.height)
+    whole = resize((index >= 0) * np.float32(1), small.width, small.height) > 0.99
+    depth = np.divide(1, covered, out=np.zeros_like(covered), where=whole)
+    limit = np.where(nearest > 0, farthest / _BEHIND, 0).astype(np.float32)
+    return view, limit, merit, plate.read(small), depth
+
+
+def survey(plates: Sequence[Plate], vertices: Array, faces: Array) -> list[Sight]:
+    normals = unit(vertex_normals(vertices, faces)[faces].sum(1)).astype(np.float32)
+    views, limits, merits, thumbnails, depths = zip(
+        *each(lambda p: _look(p, vertices, faces, normals), plates), strict=True
+    )
+    return [
+        Sight(
+            view,
+            limit,
+            merit * resize(light.agreement.astype(np.float32), view.width, view.height).clip(0.1),
+            light.local,
+        )
+        for view, limit, merit, light in zip(views, limits, merits, exposure.even_out(thumbnails, depths), strict=True)
+    ]

@@ -1,0 +1,80 @@
+"""Fuses depth maps into one surface."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..core.frames import DepthMap
+from ..core.threads import each
+from ..core.values import Array
+from ..errors import InputError
+from ..events import Advance
+from . import tidy
+from .field import Field
+from .octree import Cube, contour, split_cells
+from .topology import compact
+
+BOX_CELL_PIXELS = 1.0  # the finest that the cells get inside a box
+# Wished corners for each triangle of the budget. Past it cells grow, which bounds memory and the simplifier's time.
+MOST_WISHES = 3
+
+
+@dataclass(frozen=True)
+class Box:
+    numbers: Sequence[float]  # as Options.box
+
+    def holds(self, points: Array, margin: Array | float = 0.0) -> Array:
+        centre, size, degrees = np.reshape(self.numbers, (3, 3))
+        local = (points - centre) @ Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
+        return (np.abs(local) - size / 2).max(1) <= margin
+
+
+def _wishes(field: Field, box: Box | None) -> tuple[Cube, Array]:
+    def samples(depth_map: DepthMap) -> tuple[Array, Array]:
+        every = np.s_[:: max(1, int(field.cell_pixels)), :: max(1, int(field.cell_pixels))]
+        keep = depth_map.trusted[every]
+        points, sizes = depth_map.view.lift(depth_map.depth)[every][keep], field.cell_sizes(depth_map)[every][keep]
+        inside = box.holds(points, sizes) if box else np.s_[:]
+        return points[inside], sizes[inside]
+
+    found = [(points, sizes) for points, sizes in each(samples, field.maps) if len(points) > 1]
+    if not found:
+        raise _nothing(box)
+    cube = Cube.around(np.min([p.min(0) for p, _ in found], 0), np.max([p.max(0) for p, _ in found], 0))
+    return cube, np.unique(np.concatenate(list(each(lambda pair: cube.wishes(*pair), found))))
+
+
+def _nothing(box: Box | None) -> InputError:
+    return InputError(
+        "The box holds no surface that the photos show."
+        if box
+        else "The photos agree on no surface, so there is no mesh. Try --only cameras, or photos with more overlap."
+    )
+
+
+def fuse(
+    maps: Sequence[DepthMap], cell_pixels: float, budget: int, box: Box | None, advance: Advance
+) -> tuple[Array, Array]:
+    """Vertices and at most `budget` faces."""
+    field = Field(maps, BOX_CELL_PIXELS if box else cell_pixels)
+    cube, wishes = _wishes(field, box)
+    if (excess := len(wishes) / (MOST_WISHES * max(budget, 50_000))) > 1:
+        field = Field(maps, field.cell_pixels * excess**0.5)
+        cube, wishes = _wishes(field, box)
+    advance(0.15)
+    vertices, cells, faces = contour(cube, split_cells(wishes), lambda points, sizes: field.at(points, sizes)[0])
+    advance(0.5)
+    vertices, faces = tidy.settle(field, vertices, cells, faces)
+    if box:
+        faces = faces[box.holds(vertices)[faces].all(1)]
+    if not len(faces):
+        raise _nothing(box)
+    faces, vertices, cells = compact(tidy.drop_floaters(faces), vertices, cells)
+    vertices, faces = tidy.close_holes(field, vertices, cells, faces)
+    advance(0.7)
+    eyes = np.array([depth_map.view.centre for depth_map in maps])
+    return tidy.simplify(tidy.smooth_borders(vertices, faces), faces, eyes, budget)

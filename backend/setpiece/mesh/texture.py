@@ -1,0 +1,152 @@
+"""Paints a mesh from the photos.
+
+Every texel blends the photos that see it, by weights that depend only on its place on the surface. Patches of the UV
+map therefore meet without a seam. The weights are steep, so that one or two photos carry each spot and it stays sharp.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ..core.camera import View, resize
+from ..core.exposure import corrected
+from ..core.frames import Plate
+from ..core.kernels import f32, inline, kernel, project
+from ..core.raster import rasterise
+from ..core.threads import spread
+from ..core.values import Array, Mesh
+from ..events import Advance
+from .atlas import MARGIN, choose_photos, lay_out
+from .sight import Sight, merit_at, survey
+from .topology import compact
+
+WORTH_BLENDING = 0.6  # of the best photo's merit: to the eighth power, less adds nothing that shows
+
+
+def paint(
+    plates: Sequence[Plate], vertices: Array, faces: Array, plate_pixels: int, side: int, advance: Advance
+) -> Mesh:
+    sights = survey(plates, vertices, faces)
+    labels = choose_photos(sights, vertices, faces)
+    faces, vertices = compact(faces[labels >= 0], vertices)
+    views = [plate.view.within(plate_pixels) for plate in plates]
+    texels, depths, size = lay_out(views, labels[labels >= 0], vertices, faces, side)
+    owners = _owners(texels, depths, *size)
+    advance(0.4)
+
+    def span(sight: Sight) -> tuple[Array, Array]:
+        corners = sight.merits(vertices)[faces.T]
+        return corners.min(0), np.maximum(corners.max(0), sight.merits(centres))
+
+    centres, assured, best = vertices[faces].mean(1), np.zeros(len(faces), f32), np.full(len(faces), 1e-20, f32)
+    for least, most in map(span, sights):
+        assured, best = np.maximum(assured, least), np.maximum(best, most)
+    to_world, sums = _texel_to_world(texels, vertices[faces]), np.zeros((*owners.shape, 4), f32)
+    for done, (plate, view, sight) in enumerate(zip(plates, views, sights, strict=True), 1):
+        wanted = span(sight)[1] > WORTH_BLENDING * assured
+        if wanted.any():
+            pixels = corrected(plate.read(view).pixels, sight.gains)
+            seen = sight.view.projection, sight.limit, sight.merit, pixels
+            spread(_blend, len(owners), owners, wanted, best, to_world, *seen, sums)
+        advance(0.4 + 0.55 * done / len(plates))
+    return Mesh(vertices.astype(f32), faces, (texels / size).astype(f32), _finished(sums))
+
+
+def _owners(texels: Array, depths: Array, width: int, height: int) -> Array:
+    """The face of each texel, out into the margins; -1 for none. Where a patch overlaps itself, the nearer face."""
+    away = 1 + 0.01 * np.log(depths.clip(1e-9) / depths.max()).clip(-20).reshape(-1, 1)
+    points = np.column_stack([texels.reshape(-1, 2), np.ones(depths.size)]) * away
+    flat = View(width, height, np.array([1.0, 1, 0, 0]), np.eye(3, 4))
+    owners = rasterise(points, np.arange(len(points)).reshape(-1, 3), flat)[1]
+    columns, rows = texels.mean(1).astype(int).T
+    bare = np.flatnonzero(owners[rows, columns] < 0)  # a patch can be too small to cover any texel's centre
+    owners[rows[bare], columns[bare]] = bare
+    grown = cv2.dilate(owners.astype(f32), np.ones((2 * MARGIN - 1,) * 2, np.uint8))
+    np.copyto(owners, grown, casting="unsafe", where=owners < 0)
+    return owners
+
+
+def _texel_to_world(texels: Array, corners: Array) -> Array:
+    """(m, 11): a face's first corner in texels, then that corner, its step along x and its step along y in the world."""
+    (ax, ay), (bx, by) = (texels[:, 1:] - texels[:, :1]).transpose(1, 2, 0)[..., None]
+    a, b = (corners[:, 1:] - corners[:, :1]).transpose(1, 0, 2)
+    area = ax * by - ay * bx
+    inverse = area / (area**2 + 1e-3)  # a sliver's steps would throw its margin far off the surface
+    return np.hstack([texels[:, 0], corners[:, 0], (a * by - b * ay) * inverse, (b * ax - a * bx) * inverse]).astype(
+        f32
+    )
+
+
+@inline
+def _cubic(share: float) -> tuple[float, float, float, float]:
+    """Catmull-Rom weights, which keep more of a photo's sharpness than linear ones."""
+    t, rest = f32(share), f32(1 - share)
+    first, last = f32(-0.5) * t * rest * rest, f32(-0.5) * t * t * rest
+    return first, f32(rest - 2 * first + last), f32(t - 2 * last + first), last
+
+
+@inline
+def _colour(pixels: Array, column: float, row: float) -> tuple[float, float, float]:
+    height, width, _ = pixels.shape
+    left, top = int(column + 0.5) - 1, int(row + 0.5) - 1
+    across, down = _cubic(column - 0.5 - left), _cubic(row - 0.5 - top)
+    red = green = blue = f32(0)
+    for j in range(4):
+        y = np.uint32(min(max(top + j - 1, 0), height - 1))
+        for i in range(4):
+            x, weight = np.uint32(min(max(left + i - 1, 0), width - 1)), f32(across[i] * down[j])
+            red, green = red + weight * f32(pixels[y, x, 0]), green + weight * f32(pixels[y, x, 1])
+            blue += weight * f32(pixels[y, x, 2])
+    return red, green, blue
+
+
+@kernel
+def _blend(
+    start: int, stop: int, owners: Array, wanted: Array, best: Array, to_world: Array,
+    projection: Array, limit: Array, merit: Array, pixels: Array, sums: Array,
+) -> None:  # fmt: skip
+    """Add one photo's weighted colour and its weight to rows of `sums` (h, w, 4)."""
+    zoom_x, zoom_y = pixels.shape[1] / limit.shape[1], pixels.shape[0] / limit.shape[0]
+    for y in range(start, stop):
+        for x in range(owners.shape[1]):
+            face = owners[y, x]
+            if face < 0 or not wanted[face]:
+                continue
+            across, down = x + 0.5 - to_world[face, 0], y + 0.5 - to_world[face, 1]
+            column, row, depth = project(
+                projection,
+                to_world[face, 2] + across * to_world[face, 5] + down * to_world[face, 8],
+                to_world[face, 3] + across * to_world[face, 6] + down * to_world[face, 9],
+                to_world[face, 4] + across * to_world[face, 7] + down * to_world[face, 10],
+            )
+            weight = min(merit_at(limit, merit, column, row, depth) / best[face], 100.0) ** 8
+            if weight > 0.002 * sums[y, x, 3]:
+                red, green, blue = _colour(pixels, column * zoom_x, row * zoom_y)
+                sums[y, x, 0] += weight * red
+                sums[y, x, 1] += weight * green
+                sums[y, x, 2] += weight * blue
+                sums[y, x, 3] += weight
+
+
+def _finished(sums: Array) -> Array:
+    texture = np.empty(sums.shape, np.uint8)
+    for out, rows in zip(np.array_split(texture, 64), np.array_split(sums, 64), strict=True):
+        out[:] = (rows / np.maximum(rows[..., 3:], f32(1e-30)) + f32(0.5)).clip(0, 255)
+    texture[..., 3] = (sums[..., 3] > 1e-30) * np.uint8(255)
+    return np.ascontiguousarray(_filled(texture)[..., :3])
+
+
+def _filled(image: Array) -> Array:
+    """Give the texels that have no alpha the colour around them, so that distant views do not darken patch edges."""
+    height, width = image.shape[:2]
+    if max(height, width) > 1:
+        half = resize(image, (width + 1) // 2, (height + 1) // 2)
+        half = cv2.cvtColor(half, cv2.COLOR_mRGBA2RGBA)
+        half[half[..., 3] < 32] = 0
+        half[..., 3] = (half[..., 3] > 0) * np.uint8(255)
+        around = cv2.resize(_filled(half), (width, height))
+        cv2.copyTo(around, (image[..., 3] == 0).view(np.uint8), image)
+    return image

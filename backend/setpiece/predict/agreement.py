@@ -1,0 +1,61 @@
+"""Holds each depth map to the others: which of its pixels are fit to build on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.frames import DepthMap
+from ..core.kernels import kernel, project
+from ..core.threads import each
+from ..core.values import Array
+
+WITNESSES = 10
+# Errors are shares of the depth. A pixel this sure stands unless others see through it; the rest need a second view.
+SURE, HOPELESS = 0.006, 0.05
+
+
+@kernel
+def _testify(
+    points: Array, error: Array, projection: Array, their_depth: Array, their_error: Array, support: Array, doubt: Array
+) -> None:
+    """Add another map's word to `support` where it puts the surface at the point, and to `doubt` where beyond it."""
+    for y in range(error.shape[0]):
+        for x in range(error.shape[1]):
+            column, row, depth = project(projection, points[y, x, 0], points[y, x, 1], points[y, x, 2])
+            if not (depth > 0 and 0 <= column < their_depth.shape[1] and 0 <= row < their_depth.shape[0]):
+                continue
+            theirs = their_error[int(row), int(column)]
+            gap = their_depth[int(row), int(column)] / depth - 1
+            weight = error[y, x] / (error[y, x] + theirs) * 2
+            if abs(gap) < min(0.004 + 1.5 * (error[y, x] + theirs), 0.03):
+                support[y, x] += weight
+            elif gap > 0.01 + 3 * theirs:
+                doubt[y, x] += weight
+
+
+def _witnesses(own: DepthMap, maps: Sequence[DepthMap], points: Array) -> list[DepthMap]:
+    sample = points[:: len(points) // 16 + 1, :: points.shape[1] // 16 + 1].reshape(-1, 3)
+    sight = sample - own.view.centre
+
+    def shared(other: DepthMap) -> float:
+        theirs = sample - other.view.centre
+        cosine = (sight * theirs).sum(1) / (np.linalg.norm(sight, axis=1) * np.linalg.norm(theirs, axis=1))
+        return float(other.view.shows(sample) @ cosine.clip(0))
+
+    return sorted((other for other in maps if other is not own), key=shared, reverse=True)[:WITNESSES]
+
+
+def cross_check(maps: Sequence[DepthMap]) -> tuple[DepthMap, ...]:
+    def checked(own: DepthMap) -> DepthMap:
+        points = own.view.lift(own.depth)
+        support, doubt = np.zeros((2, *own.depth.shape), np.float32)
+        witnesses = _witnesses(own, maps, points)
+        for other in witnesses:
+            _testify(points, own.error, other.view.projection, other.depth, other.error, support, doubt)
+        stands = (own.error < SURE) | (support > min(own.error.dtype.type(0.3) * len(witnesses), 1.2))
+        return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
+
+    return tuple(each(checked, maps))

@@ -1,0 +1,83 @@
+"""The predict stage: a forward pass for each photo that adds something, then a check of each against the others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from ..core.camera import Picture
+from ..core.effort import Effort
+from ..core.frames import DepthMap, Plate
+from ..core.threads import each
+from ..core.values import Array, Solve
+from ..errors import InputError
+from ..events import Advance
+from .agreement import cross_check
+from .gaussians import normals
+from .neighbours import Plan, plan, thin_out
+from .network import Network
+from .stereo import Stereo
+
+GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smear across a depth edge
+NEAREST_TO_INFINITY = 0.7  # pixels of disparity below which a depth means nothing
+
+
+def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[int, Stereo]:
+    """The stereo set of each plate that needs a depth map."""
+    views = [plate.view for plate in plates]
+    plans = thin_out(plan(views, solve.points, [placed.seen for placed in solve.placed]), views, effort.overlap)
+    if not plans:
+        raise InputError("No two photos show one surface from two places, so there is no depth. Try --only cameras.")
+
+    def read(index: int) -> Picture:
+        return plates[index].read(views[index].within(effort.sweep_pixels * 4**effort.doublings))
+
+    needed = sorted({index for each_plan in plans for index in (each_plan.reference, *each_plan.sources)})
+    pictures = dict(zip(needed, each(read, needed), strict=True))
+
+    def stereo(chosen: Plan) -> Stereo:
+        view = views[chosen.reference]
+        base = view.within(min(effort.sweep_pixels, view.width * view.height / 4), 2)
+        return Stereo(
+            pictures[chosen.reference], tuple(pictures[i] for i in chosen.sources), base, chosen.inverse_depths
+        )
+
+    return {chosen.reference: stereo(chosen) for chosen in plans}
+
+
+@torch.inference_mode()
+def depth_map(network: Network, plate: int, stereo: Stereo, doublings: int) -> DepthMap:
+    doublings = min(doublings, int(np.log2(1.3 * stereo.reference.view.width / stereo.base.width)))
+    level, detail = network(stereo, doublings)
+    view, disparity = level.picture.view, detail.disparity.clamp(min=1e-3)
+
+    def array(tensor: torch.Tensor, kind: torch.dtype = torch.float32) -> Array:
+        return tensor[0].permute(1, 2, 0).squeeze(2).to(kind).contiguous().cpu().numpy()
+
+    normal = normals(view, disparity, detail.slope)
+    facing = -np.einsum("yxk,yxk->yx", array(normal), view.rays())
+    void = array(detail.void) > 0
+    return DepthMap(
+        plate,
+        view,
+        depth=array(level.unit / disparity),
+        error=array(detail.doubt.exp() / disparity),
+        opacity=array(detail.opacity.sigmoid() * 255, torch.uint8),
+        normal=array((normal * 127).round(), torch.int8),
+        stretch=array((detail.stretch.exp() * 32).clamp(32, 255), torch.uint8),
+        void=void,
+        trusted=~void & (facing > GRAZING) & (array(disparity) > NEAREST_TO_INFINITY),
+    )
+
+
+def predict(
+    plates: Sequence[Plate], solve: Solve, effort: Effort, device: torch.device, advance: Advance
+) -> tuple[DepthMap, ...]:
+    torch.set_num_threads(1)  # photos run side by side, which is faster and gives one result on any number of cores
+    sets, network, maps = stereo_sets(plates, solve, effort), Network.load().to(device), []
+    for found in each(lambda pair: depth_map(network, *pair, effort.doublings), sets.items()):
+        maps.append(found)
+        advance(len(maps) / (len(sets) + 1))
+    return cross_check(maps)

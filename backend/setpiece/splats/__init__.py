@@ -1,0 +1,1 @@
+"""Per-pixel Gaussians in; one compact, polished set of splats out."""

@@ -1,0 +1,94 @@
+"""Splats as parameters to optimise, each held near what the network predicted."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..core.values import Splats
+from .render import Gaussians
+
+# Adam's step sizes at the start. A shift counts in the splat's own widths, so near and far parts move alike.
+RATES = {"shift": 0.12, "growth": 0.035, "rotations": 0.02, "logits": 0.1, "base": 0.025, "rest": 0.004}
+FAINT = 0.04  # splats of less opacity are pruned
+MOST_GROWTH = 1.4  # the logarithm of how far an axis may outgrow the prediction: no needles, no fog
+_CHILD = 0.62  # a split splat's longest axis, of its parent's
+
+
+class Model:
+    def __init__(self, splats: Splats, degree: int, hold: float, device: torch.device) -> None:
+        """`hold` is the share of its way back to the prediction that a splat takes in a step at the full rate."""
+        start = {name: torch.from_numpy(value).to(device) for name, value in vars(splats).items() if name != "shell"}
+        self.anchors, self.sizes = start["positions"], start["scales"]
+        self.values = {
+            "shift": torch.zeros_like(self.anchors),
+            "growth": torch.zeros_like(self.sizes),
+            "rotations": start["rotations"].clone(),
+            "logits": start["opacities"].logit(),
+            "base": start["harmonics"][:, 0].clone(),
+            "rest": self.anchors.new_zeros(len(self.anchors), (degree + 1) ** 2 - 1, 3),
+        }
+        groups = [
+            {
+                "params": [value.requires_grad_()],
+                "weight_decay": hold / RATES[name] * (name in ("shift", "growth", "rest")),
+            }
+            for name, value in self.values.items()
+        ]
+        self.optimiser = torch.optim.AdamW(groups, betas=(0.85, 0.99), eps=1e-15, fused=True)
+
+    def gaussians(self) -> Gaussians:
+        v = self.values
+        positions = torch.addcmul(self.anchors, v["shift"], self.sizes[:, :1])
+        return Gaussians(
+            positions, self.sizes * v["growth"].exp(), v["rotations"], v["logits"].sigmoid(), v["base"], v["rest"]
+        )
+
+    def step(self, pace: float) -> None:
+        for group, rate in zip(self.optimiser.param_groups, RATES.values(), strict=True):
+            group["lr"] = rate * pace
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        self.values["growth"].data.clamp_(-MOST_GROWTH, MOST_GROWTH)
+
+    def _pull(self, name: str) -> Tensor:
+        """How hard the photos have lately pulled on this value of each splat."""
+        return self.optimiser.state[self.values[name]]["exp_avg_sq"].sum(1).sqrt()  # type: ignore[no-any-return]
+
+    @torch.no_grad()
+    def revise(self, budget: int, share: float) -> None:
+        """Prune what is faint or hidden, then split up to `share` of the rest where the photos pull hardest."""
+        seen = self._pull("base")
+        kept = torch.nonzero((self.values["logits"].sigmoid() > FAINT) & (seen > 0.02 * seen.median()))[:, 0]
+        count = max(0, min(budget - len(kept), int(share * len(kept))))
+        split = torch.zeros_like(kept, dtype=torch.bool)
+        split[self._pull("shift")[kept].topk(count).indices] = True
+        rows = kept.repeat_interleave(1 + split)  # twins stay side by side, which keeps a tile's splats close in memory
+        self._take(rows)
+        second = torch.nonzero(rows[1:] == rows[:-1])[:, 0] + 1
+        scales, rotations = (part[second] for part in self.gaussians()[1:3])
+        longest = functional.one_hot(scales.argmax(1), 3)
+        offset = _turned(functional.normalize(rotations), 0.7 * scales * longest)
+        for twin, sign in ((second - 1, -1), (second, 1)):
+            self.anchors[twin] += sign * offset
+            self.values["growth"][twin] += longest * torch.tensor(_CHILD).log()
+
+    def _take(self, rows: Tensor) -> None:
+        self.anchors, self.sizes = self.anchors[rows], self.sizes[rows]
+        for group, (name, old) in zip(self.optimiser.param_groups, self.values.items(), strict=True):
+            self.values[name] = group["params"][0] = new = old[rows].requires_grad_()
+            state = self.optimiser.state.pop(old)
+            self.optimiser.state[new] = {key: value[rows] if value.dim() else value for key, value in state.items()}
+
+    @torch.no_grad()
+    def splats(self) -> Splats:
+        positions, scales, rotations, opacities, base, rest = self.gaussians()
+        parts = positions, scales, functional.normalize(rotations), opacities, torch.cat([base[:, None], rest], 1)
+        positions_, scales_, rotations_, opacities_, harmonics = (part.cpu().numpy() for part in parts)
+        return Splats(positions_, scales_, rotations_, opacities_, harmonics)
+
+
+def _turned(rotations: Tensor, vectors: Tensor) -> Tensor:
+    twice = 2 * torch.linalg.cross(rotations[:, 1:], vectors)
+    return vectors + rotations[:, :1] * twice + torch.linalg.cross(rotations[:, 1:], twice)  # type: ignore[no-any-return]

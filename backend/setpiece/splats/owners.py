@@ -1,0 +1,65 @@
+"""Gives each piece of surface to the one photo that shows it best, so that merged splats hold no duplicates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ..core.frames import DepthMap
+from ..core.kernels import kernel, project
+from ..core.threads import each
+from ..core.values import Array
+
+GUESSED = 4.0  # how much worse an untrusted pixel ranks: it only fills what no photo is sure of
+FAVOUR = 1.5  # of the first photo over the last, so that near ties do not break a surface into confetti
+
+
+def _coarseness(depth_map: DepthMap) -> Array:
+    """(h, w): how large a pixel is on the surface, worsened by doubt. Infinite for the void."""
+    slant = cv2.blur(np.sqrt(depth_map.stretch / np.float32(32)), (15, 15))
+    unsure = cv2.blur(np.minimum(depth_map.error * np.float32(depth_map.view.focal), 20), (15, 15))
+    size = depth_map.depth / np.float32(depth_map.view.focal) * slant * (1 + 0.1 * unsure)
+    return np.where(depth_map.void, np.inf, np.where(depth_map.trusted, size, size * GUESSED)).astype(np.float32)
+
+
+@kernel
+def _cede(
+    points: Array, error: Array, trusted: Array, rank: Array, projection: Array,
+    their_depth: Array, their_error: Array, their_trust: Array, their_rank: Array, kept: Array,
+) -> None:  # fmt: skip
+    """Clear `kept` where another map has the same surface at a better rank, or is sure that a guess hangs in the air."""
+    for y in range(rank.shape[0]):
+        for x in range(rank.shape[1]):
+            if not kept[y, x]:
+                continue
+            column, row, depth = project(projection, points[y, x, 0], points[y, x, 1], points[y, x, 2])
+            if not (depth > 0 and 1 <= column < their_rank.shape[1] - 1 and 1 <= row < their_rank.shape[0] - 1):
+                continue
+            there = np.uint32(row), np.uint32(column)
+            gap, slack = their_depth[there] / depth - 1, min(0.008 + 3 * (error[y, x] + their_error[there]), 0.15)
+            if (abs(gap) < slack and their_rank[there] < rank[y, x]) or (
+                gap > slack and their_trust[there] > trusted[y, x]
+            ):
+                kept[y, x] = False
+
+
+def owned_pixels(maps: Sequence[DepthMap]) -> list[Array]:
+    """For each map, (h, w) bool."""
+    ranks = list(each(_coarseness, maps))
+    typical = [np.median(rank[::8, ::8]) for rank in ranks]
+    for place, index in enumerate(np.argsort(typical, kind="stable")):
+        ranks[index] *= FAVOUR ** (place / len(maps))
+
+    def owned(index: int) -> Array:
+        own = maps[index]
+        points, kept = own.view.lift(own.depth), ~own.void
+        sample = points[::16, ::16].reshape(-1, 3)
+        for other, rank in zip(maps, ranks, strict=True):
+            if other is not own and other.view.shows(sample).any():
+                theirs = other.view.projection, other.depth, other.error, other.trusted, rank
+                _cede(points, own.error, own.trusted, ranks[index], *theirs, kept)
+        return kept
+
+    return list(each(owned, range(len(maps))))

@@ -1,0 +1,67 @@
+"""A short photometric optimisation of predicted splats."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.camera import Picture
+from ..core.values import Array, Splats
+from ..events import Advance
+from .loss import WINDOW, photo_loss
+from .model import Model
+from .render import render
+
+REVISIONS = (0.3, 0.5, 0.7)  # when splats are pruned and split, as shares of the steps
+SPLIT_SHARE = 0.15
+EXPOSURE_RATE = 0.004
+HOLD = 0.02  # with one photo; it falls with their number
+
+
+@dataclass(frozen=True)
+class Target:
+    picture: Picture
+    gain: Array  # (3,) from the photo's exposure to the splats'
+    void: Array  # (h, w) bool: where the distant shell will be
+
+
+def degree_for(photos: int, steps: int) -> int:
+    """Colour may change with the view only as finely as the photos and the steps can tell."""
+    return min(int(np.searchsorted([6, 20, 40], photos, "right")), int(np.searchsorted([1, 800, 2000], steps, "right")))
+
+
+def _loss(model: Model, target: Target, exposure: Tensor, rng: np.random.Generator) -> Tensor:
+    photo = torch.from_numpy(target.picture.pixels).to(exposure.device).permute(2, 0, 1).contiguous() / 255
+    colour, clear = render(model.gaussians(), target.picture.view).split([3, 1])
+    # A backdrop that changes with every step makes surfaces opaque; the void shows the photo itself, and stays empty.
+    backdrop = torch.where(
+        torch.from_numpy(target.void).to(photo.device), photo, photo.new_tensor(rng.random((3, 1, 1)))
+    )
+    image = torch.addcmul(colour * exposure.exp()[:, None, None], clear, backdrop)
+    return photo_loss(image, photo, *rng.integers(WINDOW, size=2))
+
+
+def polish(
+    splats: Splats, targets: Sequence[Target], steps: int, budget: int, device: torch.device, advance: Advance
+) -> Splats:
+    rng = np.random.default_rng(0)
+    model = Model(splats, degree_for(len(targets), steps), HOLD / len(targets), device)
+    exposures = [torch.tensor(-np.log(t.gain), dtype=torch.float32, device=device, requires_grad=True) for t in targets]
+    tuner = torch.optim.Adam(exposures, EXPOSURE_RATE)
+    order = np.concatenate([rng.permutation(len(targets)) for _ in range(steps // len(targets) + 1)])
+    revisions = {round(share * steps) for share in REVISIONS if share * steps > len(targets)}
+    for step, index in enumerate(order[:steps], 1):
+        _loss(model, targets[index], exposures[index], rng).backward()
+        model.step(min(1, 1.5 * (1 - step / steps) + 0.03))
+        tuner.step()
+        tuner.zero_grad()
+        if step in revisions:
+            model.revise(budget, SPLIT_SHARE)
+        advance(step / steps)
+    if revisions:
+        model.revise(budget, 0)
+    return model.splats()

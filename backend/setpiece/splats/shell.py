@@ -1,0 +1,78 @@
+"""The distant shell: a sphere of large splats for what the photos show and depth cannot place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from ..core.camera import resize
+from ..core.values import Array, Splats
+from .polish import Target
+from .projection import DC
+from .render import Gaussians, render
+
+DISTANCE = 3.0  # times the reach of the splats and the cameras: far enough to shift little from photo to photo
+PIXELS = 20_000
+RIM = 0.12  # radians by which it reaches past the photos' frames, so that a view beside them shows no black
+
+
+def _directions(count: int) -> Array:
+    """Evenly spread over the sphere, along a golden-angle spiral."""
+    height, turn = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - 5**0.5)
+    return np.column_stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height])
+
+
+@torch.no_grad()
+def _sample(near: Gaussians, target: Target, points: Array) -> Array:
+    """(n, 4): the weighted colour that a photo has towards each point, and the weight. Uncovered pixels count most."""
+    view = target.picture.view.within(PIXELS)
+    clear = render(near, view)[3].numpy()
+    weight = (clear**2 + 1e-3) * (1 + 30 * resize(target.void.astype(np.float32), view.width, view.height))
+    colour = target.picture.seen_as(view).pixels * (target.gain / 255).astype(np.float32)
+    weighted = cv2.blur(np.dstack([colour * weight[..., None], weight]), (3, 3))
+    shown, sums = view.shows(points), np.zeros((len(points), 4))
+    columns, rows = view.project(points[shown])[0].astype(int).T
+    sums[shown] = weighted[rows, columns]
+    return sums
+
+
+def with_shell(splats: Splats, targets: Sequence[Target], count: int) -> Splats:
+    """The splats, followed by at most `count` more."""
+    eyes = np.array([target.picture.view.centre for target in targets])
+    centre = eyes.mean(0)
+    radius = DISTANCE * max(np.quantile(np.linalg.norm(p - centre, axis=1), 0.995) for p in (splats.positions, eyes))
+    rough = centre + radius * _directions(2000)
+    in_sight = np.any([target.picture.view.shows(rough) for target in targets], 0).mean()
+    directions = _directions(round(count / min(1, 1.5 * in_sight + 0.03)))
+    points = centre + radius * directions
+
+    columns = splats.positions, splats.scales, splats.rotations, splats.opacities, splats.harmonics
+    near = Gaussians(*map(torch.from_numpy, (*columns[:4], splats.harmonics[:, 0], splats.harmonics[:, :0])))
+    sums = sum(_sample(near, target, points) for target in targets) + np.zeros(4)
+    if not (seen := sums[:, 3] > 0).any():
+        return splats
+    gap, nearest = KDTree(directions[seen]).query(directions, distance_upper_bound=RIM)
+    kept = np.argsort(gap, kind="stable")[: min(count, int(np.isfinite(gap).sum()))]
+    colours = sums[seen][nearest[kept]]
+
+    harmonics = np.zeros((len(kept), *splats.harmonics.shape[1:]))
+    harmonics[:, 0] = (colours[:, :3] / colours[:, 3:] - 0.5) / DC
+    width = 0.8 * radius * np.sqrt(4 * np.pi / len(directions))
+    x, y, z = directions[kept].T
+    facing = np.roll(Rotation.from_euler("yz", np.column_stack([np.arccos(z), np.arctan2(y, x)])).as_quat(), 1, 1)
+    shell = (
+        points[kept],
+        np.tile([width, width, width / 10], (len(kept), 1)),
+        facing,
+        np.full(len(kept), 0.98),
+        harmonics,
+    )
+    positions, scales, rotations, opacities, harmonics = (
+        np.concatenate(pair, dtype=np.float32) for pair in zip(columns, shell, strict=True)
+    )
+    return Splats(positions, scales, rotations, opacities, harmonics, len(kept))
