@@ -26,7 +26,6 @@ from .triangulate import triangulate
 from .upright import stand_upright
 
 _MATCHED, _MAPPED = 0.65, 0.85  # shares of the time
-_RESCUE_ROUNDS = 3
 _RESCUED_AT_ONCE = 12  # photos a round; slanted features take ten times as long to match
 _FEW_FEATURES = 100
 _ENOUGH_GIVEN_POINTS = 30  # in every photo, for a depth range and neighbours
@@ -63,7 +62,7 @@ def _place(photos: Sequence[Photo], graph: Graph, advance: Advance) -> Model | N
         return reconstruct(Model.empty(*guess_lenses(photos, graph), graph.tracks()), graph, advance)
 
     model = afresh()
-    for remedy in (graph.widen, *[graph.slant] * _RESCUE_ROUNDS):
+    for remedy in (graph.widen, graph.slant, graph.slant_around, graph.slant):
         if not remedy(_nearest_missing(graph, model)):
             continue
         if model is not None:

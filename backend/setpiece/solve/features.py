@@ -24,9 +24,11 @@ _LARGEST_SIDE = 2000  # half of a 12-megapixel photo, which a JPEG decodes quick
 _ALL_PIXELS = 600e6  # of the grey pictures together, which stay in memory
 _THUMBNAIL_SHRINK = 3
 _SEARCH_PIXELS = 800_000  # of the picture in which blobs are found; a small photo is enlarged, at most twofold
-_FEATURES = 1700  # at the full working size; matching takes time in proportion to its square
+_FEATURES = 2000  # at the full working size; matching takes time in proportion to its square
 _FEWEST_FEATURES = 900  # for a small photo
-_SLANTED_SHARE = 0.5  # of that count, for each direction
+_AMPLE_PHOTOS = 40  # fewer overlap less and leave time to spare, so more pixels of each are searched
+_MOST_EFFORT = 2.25
+_SLANTED_SHARE = 0.4  # of that count, for each direction
 _SLANT = 2.0  # the foreshortening of a surface at 60 degrees
 _SLANT_DIRECTIONS = (0, 45, 90, 135)
 _BRIGHT = 99.5  # the percentile that becomes white, so that a dark photo has as many features as a bright one
@@ -37,6 +39,7 @@ class Picture:
     grey: Array  # (h, w) uint8, at least as large as the working size
     thumbnail: Array  # (h, w, 3) uint8
     size: tuple[float, float]  # width and height in working pixels
+    effort: float  # a factor on the pixels that are searched
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,8 @@ def read_picture(photo: Photo, photo_count: int) -> Picture:
     pixels = read_pixels(photo, round(max(side / unit, min(_LARGEST_SIDE, affordable))))
     shrink = 1 / _THUMBNAIL_SHRINK
     thumbnail = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Picture(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), thumbnail, (photo.width / unit, photo.height / unit))
+    grey, effort = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), min(max(_AMPLE_PHOTOS / photo_count, 1), _MOST_EFFORT)
+    return Picture(grey, thumbnail, (photo.width / unit, photo.height / unit), effort)
 
 
 def detect(picture: Picture) -> Features:
@@ -79,12 +83,12 @@ def with_slants(picture: Picture, plain: Features) -> Features:
 
 
 def _count(picture: Picture) -> int:
-    return max(_FEWEST_FEATURES, round(_FEATURES * math.prod(picture.size) / WORKING_PIXELS))
+    return round(max(_FEWEST_FEATURES, _FEATURES * math.prod(picture.size) / WORKING_PIXELS) * picture.effort**0.5)
 
 
 def _search_image(picture: Picture) -> tuple[Array, Array]:
     """And the (3, 3) map from its pixels to working pixels."""
-    zoom = min(2, math.sqrt(_SEARCH_PIXELS / math.prod(picture.size)))
+    zoom = min(2, math.sqrt(picture.effort * _SEARCH_PIXELS / math.prod(picture.size)))
     size = (round(picture.size[0] * zoom), round(picture.size[1] * zoom))
     how = cv2.INTER_AREA if size[0] < picture.grey.shape[1] else cv2.INTER_LINEAR
     gain = np.float32(255 / max(np.percentile(picture.grey[::8, ::8], _BRIGHT), 32))

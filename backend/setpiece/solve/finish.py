@@ -18,7 +18,7 @@ from .optics import ASPECT, CX, CY, FOCAL, K2, P1, P2, TERMS
 from .resect import TOLERANCE
 from .triangulate import triangulate
 
-_SOFTNESS, _TOLERANCE = 2.0, 5.0  # in expected errors
+_SOFTNESS, _TOLERANCE = 3.0, 8.0  # in expected errors
 _LOOP_TOLERANCE = 3 * TOLERANCE  # lets the two ends of a loop find each other
 _FEWEST_SIGHTINGS = 12  # for a photo to stay placed
 _EXTRAS = ({K2: 0.3}, {CX: 30.0, CY: 30.0}, {P1: 0.01, P2: 0.01, ASPECT: 0.01})  # tried in turn, with their leeway

@@ -8,8 +8,8 @@ from ..core.threads import each
 from ..core.values import Array, Photo
 from ..events import Advance
 from .features import Features, Picture, detect, read_picture, with_slants
-from .matching import Matches, match
-from .pairs import Pair, pairs_of, rank_partners
+from .matching import Matches, match, principal_axes
+from .pairs import Pair, pairs_of, rank_partners, sample_descriptors
 from .tracks import Tracks, join
 
 _PARTNERS = 6  # for each photo at first; align.py later finds its points in the others
@@ -31,7 +31,8 @@ class Graph:
             self.pictures.append(picture)
             self.features.append(features)
             advance(_READING_SHARE * len(self.features) / len(photos))
-        self.partners = rank_partners(self.features)
+        sample = sample_descriptors(self.features)
+        self.partners, self._axes = rank_partners(self.features, sample), principal_axes(sample)
         self.matches: dict[Pair, Matches] = {}
         self._tried: set[Pair] = set()
         self._slanted: set[int] = set()
@@ -73,10 +74,16 @@ class Graph:
         self._tried_slanted |= pairs
         return self._match(pairs)
 
+    def slant_around(self, photos: Iterable[int]) -> bool:
+        """Slants their best neighbours, so that more of what they share with those has a known depth."""
+        return self.slant({other for photo in photos for other in self.neighbours(photo)[:2]})
+
     def _match(self, pairs: set[Pair], advance: Advance = lambda done: None) -> bool:
         ordered, gained = sorted(pairs), False
         self._tried |= pairs
-        for index, found in enumerate(each(lambda p: match(self.features[p[0]], self.features[p[1]]), ordered)):
+        for index, found in enumerate(
+            each(lambda p: match(self.features[p[0]], self.features[p[1]], self._axes), ordered)
+        ):
             pair = ordered[index]
             if found and (pair not in self.matches or len(found.sites) > len(self.matches[pair].sites)):
                 self.matches[pair], gained = found, True

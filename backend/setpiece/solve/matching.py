@@ -7,16 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import pycolmap
 
-from ..core.kernels import f32, inline, kernel
+from ..core.kernels import inline, kernel
 from ..core.values import Array
 from .features import Features
-from .sift import DESCRIPTOR_LENGTH
+from .pairs import unit
 
 MIN_MATCHES = 12  # seven fit any epipolar geometry
 EPIPOLAR_ERROR = 2.0  # working pixels; leaves room for distortion that is not yet known
 
 _RATIO = 0.9  # loose, since the test of local agreement follows
-_BLOCK = 256  # rows of similarities at a time, which then stay in the cache
+_DIMENSIONS = 64
+_RUN = 64  # columns that one maximum rules out together
+_BLOCK = 128  # rows of similarities at a time, which then stay in the cache
 _SAME_SPOT = 6.0  # working pixels: a runner-up this close is the same point, found twice
 _NEIGHBOURHOOD = 90.0  # working pixels
 _SUPPORTERS = 2
@@ -30,10 +32,10 @@ class Matches:
     fundamental: Array  # (3, 3), from a point in the first to a line in the second
 
 
-def match(first: Features, second: Features) -> Matches | None:
+def match(first: Features, second: Features, axes: Array) -> Matches | None:
     if min(len(first.xy), len(second.xy)) < MIN_MATCHES:
         return None
-    a, b = nearest(first, second)
+    a, b = nearest(unit(first.descriptors @ axes), unit(second.descriptors @ axes), second.xy)
     a, b = _one_to_one(first, second, a, b)
     order = np.argsort(first.xy[a, 0], kind="stable")
     a, b = a[order], b[order]
@@ -55,15 +57,20 @@ def ransac(error: float, trials: int) -> pycolmap.RANSACOptions:
     return options
 
 
-def nearest(first: Features, second: Features) -> tuple[Array, Array]:
-    """Indices of features that are each other's nearest, and clearly nearer than any at another spot."""
-    rows, columns = first.descriptors.astype(np.float32), second.descriptors.astype(np.float32)
-    best, scores = np.empty(len(rows), np.int32), np.empty((len(rows), 2), np.float32)
-    column_best = np.zeros(len(columns), np.float32)
+def principal_axes(sample: Array) -> Array:
+    """(128, 64): the directions in which descriptors differ most. Matching along these alone takes half the time."""
+    return np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -_DIMENSIONS:])
+
+
+def nearest(rows: Array, columns: Array, xy: Array) -> tuple[Array, Array]:
+    """Indices of unit vectors that are each other's nearest, and clearly nearer than a column elsewhere in `xy`."""
+    best, scores = np.empty(len(rows), np.int32), np.empty((len(rows), 2), np.int32)
+    column_best = np.zeros(len(columns), np.int32)
     for start in range(0, len(rows), _BLOCK):
         block = slice(start, start + _BLOCK)
-        _best_two(rows[block] @ columns.T, second.xy, best[block], scores[block], column_best)
-    distances = np.maximum(DESCRIPTOR_LENGTH**2 - scores, 0)
+        # Positive floats sort as their bits do, and only a maximum of integers compiles to vector instructions.
+        _best_two((rows[block] @ columns.T).view(np.int32), xy, best[block], scores[block], column_best)
+    distances = np.maximum(1 - scores.view(np.float32), 0)
     clear = np.flatnonzero((distances[:, 0] < _RATIO**2 * distances[:, 1]) & (scores[:, 0] == column_best[best]))
     clear = clear[np.argsort(distances[clear, 0], kind="stable")]
     return clear, best[clear]
@@ -76,24 +83,36 @@ def _one_to_one(first: Features, second: Features, a: Array, b: Array) -> tuple[
     return a[keep], b[keep]
 
 
+@inline
+def _raise_to(column_best: Array, values: Array, start: int, stop: int) -> int:
+    """Raises a run of `column_best` to `values`, and returns the highest of those."""
+    highest = values[start]
+    for column in range(np.uint64(start), np.uint64(stop)):
+        column_best[column], highest = max(column_best[column], values[column]), max(highest, values[column])
+    return highest
+
+
 @kernel
 def _best_two(similarity: Array, xy: Array, best: Array, scores: Array, column_best: Array) -> None:
     """Per row of `similarity`: its best column, that score, and the best score at another spot of `xy`."""
+    width = similarity.shape[1]
+    highest = np.empty(-(-width // _RUN), np.int32)
     for row in range(len(similarity)):
-        values = similarity[row]
-        for column in range(len(values)):
-            column_best[column] = max(column_best[column], values[column])
-        top, runner_up, at = f32(-1), f32(-1), 0
-        for column in range(len(values)):
-            value = values[column]
-            if value > runner_up:
-                apart = abs(xy[column, 0] - xy[at, 0]) + abs(xy[column, 1] - xy[at, 1]) > _SAME_SPOT
-                if value > top:
-                    runner_up = top if apart else runner_up
-                    top, at = value, column
-                elif apart:
-                    runner_up = value
-        best[row], scores[row, 0], scores[row, 1] = at, top, runner_up
+        values, top_run = similarity[row], 0
+        for run in range(len(highest)):
+            highest[run] = _raise_to(column_best, values, run * _RUN, min(run * _RUN + _RUN, width))
+            top_run = run if highest[run] > highest[top_run] else top_run
+        at, runner_up = top_run * _RUN, 0
+        while values[at] != highest[top_run]:
+            at += 1
+        for run in range(len(highest)):
+            for column in range(run * _RUN, min(run * _RUN + _RUN, width) if highest[run] > runner_up else 0):
+                if (
+                    values[column] > runner_up
+                    and abs(xy[column, 0] - xy[at, 0]) + abs(xy[column, 1] - xy[at, 1]) > _SAME_SPOT
+                ):
+                    runner_up = values[column]
+        best[row], scores[row, 0], scores[row, 1] = at, values[at], runner_up
 
 
 @inline

@@ -17,9 +17,14 @@ _WORDS = 64
 _TRAINING_FEATURES = 8000
 
 
-def rank_partners(features: Sequence[Features]) -> Array:
+def sample_descriptors(features: Sequence[Features]) -> Array:
+    step = 1 + sum(len(one.xy) for one in features) // _TRAINING_FEATURES
+    return np.concatenate([one.descriptors[::step] for one in features]).astype(np.float32)
+
+
+def rank_partners(features: Sequence[Features], sample: Array) -> Array:
     """(n, n - 1): for each photo the others, its two neighbours in order first and then the most alike."""
-    words = _vocabulary(features)
+    words = _vocabulary(sample)
     summaries = np.array(list(each(lambda one: _summary(one, words), features)))
     likeness = summaries @ summaries.T
     steps = np.abs(np.subtract.outer(*[np.arange(len(features))] * 2))
@@ -32,13 +37,11 @@ def pairs_of(photos: Iterable[int], partners: Array) -> set[Pair]:
     return {(min(photo, other), max(photo, other)) for photo in map(int, photos) for other in partners[photo].tolist()}
 
 
-def _vocabulary(features: Sequence[Features]) -> Array:
+def _vocabulary(sample: Array) -> Array:
     """Unit vectors, from a few rounds of k-means over these photos' own descriptors."""
-    step = 1 + sum(len(one.xy) for one in features) // _TRAINING_FEATURES
-    sample = np.concatenate([one.descriptors[::step] for one in features]).astype(np.float32)
-    words = _unit(sample[:: 1 + len(sample) // _WORDS])
+    words = unit(np.vstack([np.ones((1, 128), np.float32), sample[:: 1 + len(sample) // _WORDS]]))
     for _ in range(4):
-        words = _unit(_members(sample, words) @ sample)
+        words = unit(_members(sample, words) @ sample)
     return words
 
 
@@ -46,12 +49,12 @@ def _summary(features: Features, words: Array) -> Array:
     """VLAD: how the descriptors nearest to each word differ from it."""
     descriptors = features.descriptors.astype(np.float32) / DESCRIPTOR_LENGTH
     sums = _members(descriptors, words) @ descriptors
-    return _unit(_unit(sums - (sums * words).sum(axis=1, keepdims=True) * words).ravel())
+    return unit(unit(sums - (sums * words).sum(axis=1, keepdims=True) * words).ravel())
 
 
 def _members(descriptors: Array, words: Array) -> Array:
     return (np.argmax(descriptors @ words.T, axis=1) == np.arange(len(words))[:, None]).astype(np.float32)
 
 
-def _unit(vectors: Array) -> Array:
+def unit(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
