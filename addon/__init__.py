@@ -1,0 +1,1 @@
+"""The part of Setpiece that runs inside Blender. It imports bpy and numpy, never torch."""

@@ -1,0 +1,1 @@
+"""The engine as a process: where it lives, how it is set up and how it is run."""

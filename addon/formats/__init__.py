@@ -1,0 +1,1 @@
+"""Mesh and splat files, as numpy arrays. Nothing here knows bpy."""

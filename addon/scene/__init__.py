@@ -1,0 +1,1 @@
+"""Builds an import's objects in Blender, and reads them back."""

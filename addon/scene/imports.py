@@ -1,0 +1,62 @@
+"""An import is one collection under one root empty. Its objects know their role, so names are the user's to change."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...backend.setpiece.schema import SCENE_FILE
+from .cameras import plate_of
+from .paths import absolute
+
+ROLES = ("NONE", "ROOT", "CAMERA", "MESH", "SPLATS", "SHELL", "BOX")
+GEOMETRY = ("MESH", "SPLATS", "SHELL")
+
+
+def new_root(scene: Any, name: str) -> Any:
+    collection = bpy.data.collections.new(name)
+    scene.collection.children.link(collection)
+    root: Any = bpy.data.objects.new(collection.name, None)
+    root.setpiece.role = "ROOT"
+    collection.objects.link(root)
+    scene.setpiece.root = root
+    return root
+
+
+def adopt(root: Any, obj: Any, role: str) -> Any:
+    obj.parent, obj.setpiece.role = root, role
+    root.users_collection[0].objects.link(obj)
+    return obj
+
+
+def roots(scene: Any) -> list[Any]:
+    return [obj for obj in scene.objects if obj.setpiece.role == "ROOT"]
+
+
+def current_root(scene: Any) -> Any:
+    """The import that the panel shows; None in a scene that has none."""
+    chosen = scene.setpiece.root
+    return chosen if chosen and chosen.users_collection else next(reversed(roots(scene)), None)
+
+
+def parts(root: Any, *roles: str) -> list[Any]:
+    """In the order of their names, less those that the user deleted."""
+    return [obj for obj in root.children if obj.setpiece.role in roles and obj.users_collection]
+
+
+def show(obj: Any, shown: bool) -> None:
+    obj.hide_viewport = obj.hide_render = not shown
+
+
+def plates(root: Any) -> list[Any]:
+    return [background for camera in parts(root, "CAMERA") if (background := plate_of(camera))]
+
+
+def result_of(root: Any) -> Path | None:
+    """The result folder, found through a plate, whose path Blender keeps right when the .blend is saved elsewhere."""
+    for background in plates(root)[:1]:
+        folders = absolute(background.image.filepath, background.image.library).parents
+        return next((folder for folder in folders if (folder / SCENE_FILE).is_file()), None)
+    return None

@@ -1,0 +1,51 @@
+"""The textured mesh, and its material's switch between unlit and lit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..formats.glb import Surface
+from . import attributes
+from .nodes import material_tree
+
+LIT_SWITCH = "Lit"
+ROUGHNESS = 0.8  # the photos already hold the highlights
+
+
+def mesh_object(surface: Surface, name: str) -> Any:
+    mesh: Any = bpy.data.meshes.new(name)
+    corners = surface.triangles.size
+    mesh.vertices.add(len(surface.vertices))
+    mesh.loops.add(corners)
+    mesh.polygons.add(len(surface.triangles))
+    attributes.put(mesh, "position", "FLOAT_VECTOR", surface.vertices)
+    mesh.attributes[".corner_vert"].data.foreach_set("value", surface.triangles.ravel())
+    mesh.polygons.foreach_set("loop_start", np.arange(0, corners, 3, dtype=np.int32))
+    mesh.uv_layers.new(name="UVMap", do_init=False)
+    attributes.put(mesh, "UVMap", "FLOAT2", surface.uvs, "CORNER")
+    mesh.update(calc_edges=True)
+    mesh.materials.append(_material(surface.texture, name))
+    return bpy.data.objects.new(name, mesh)
+
+
+def lit_switch(obj: Any) -> Any:
+    """The socket that holds 0 for unlit and 1 for lit; None if the user replaced the material."""
+    tree = obj.active_material and obj.active_material.node_tree
+    node = tree and tree.nodes.get(LIT_SWITCH)
+    return node.inputs[0] if node else None
+
+
+def _material(picture: bytes, name: str) -> bpy.types.Material:
+    image = bpy.data.images.new(name, 1, 1)
+    image.pack(data=picture, data_len=len(picture))
+    image.source = "FILE"
+    tree, material = material_tree(name)
+    colour = tree.node("ShaderNodeTexImage", image=image, extension="EXTEND")
+    unlit = tree.node("ShaderNodeEmission", colour)
+    lit = tree.node("ShaderNodeBsdfPrincipled", Base_Color=colour, Roughness=ROUGHNESS)
+    mix = tree.node("ShaderNodeMixShader", 0.0, unlit, lit, name=LIT_SWITCH, label=LIT_SWITCH)
+    tree.finish("ShaderNodeOutputMaterial", mix)
+    return material

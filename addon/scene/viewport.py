@@ -1,0 +1,66 @@
+"""The 3D views' settings that bear on how an import looks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mathutils import Matrix, Quaternion, Vector
+
+from .imports import parts
+
+VIEW_TRANSFORM = "Standard"
+STEP_BACK = 2.2  # times the farthest camera's distance
+LOOK_DOWN = 0.3  # radians
+FILL = 0.9  # of the view, by a camera's frame
+
+
+def spaces(screens: Iterable[Any]) -> list[Any]:
+    return [area.spaces.active for screen in screens for area in screen.areas if area.type == "VIEW_3D"]
+
+
+def welcome(root: Any, screens: Iterable[Any], frame: bool = True) -> None:
+    """Show a new import in colour and, with `frame`, from a little behind and above its middle camera."""
+    cameras = parts(root, "CAMERA")
+    for space in spaces(screens):
+        if space.shading.color_type == "MATERIAL":  # objects without a texture keep their material's colour
+            space.shading.color_type = "TEXTURE"
+        if frame and cameras:
+            frame_poses(space, [camera.matrix_basis for camera in cameras])
+
+
+def frame_poses(space: Any, poses: Sequence[Matrix]) -> None:
+    """The engine puts the subject near the origin."""
+    view, middle = space.region_3d, poses[len(poses) // 2]
+    if view.view_perspective != "CAMERA":
+        view.view_location = middle @ Vector((0, 0, -middle.translation.length))
+        view.view_distance = STEP_BACK * max(pose.translation.length for pose in poses)
+        view.view_rotation = middle.to_quaternion() @ Quaternion((1, 0, 0), -LOOK_DOWN)
+
+
+def use_photo_colours(scene: Any, space: Any) -> None:
+    scene.view_settings.view_transform = VIEW_TRANSFORM
+    if space and space.shading.type == "SOLID":
+        space.shading.light, space.shading.color_type = "FLAT", "TEXTURE"
+
+
+def has_photo_colours(scene: Any, space: Any) -> bool:
+    shading = space.shading
+    flat = shading.type != "SOLID" or (shading.light, shading.color_type) == ("FLAT", "TEXTURE")
+    return flat and scene.view_settings.view_transform == VIEW_TRANSFORM
+
+
+def look_through(space: Any, area: Any, camera: Any) -> None:
+    """Fit the camera's frame into the part of the view that the sidebar and the toolbar leave free."""
+    space.camera = camera
+    view = space.region_3d
+    if view.view_perspective == "CAMERA":  # keep the user's zoom from one photo to the next
+        return
+    view.view_perspective = "CAMERA"
+    regions = {region.type: region for region in area.regions}
+    window, left, right = regions["WINDOW"], regions["TOOLS"].width, regions["UI"].width
+    width, height = camera.setpiece.resolution
+    fit = FILL * min((window.width - left - right) / width, window.height / height)
+    zoom = max(0.05, fit * width / window.width)  # the frame's width as a share of the view's
+    view.view_camera_zoom = (2 * zoom**0.5 - 2**0.5) * 50  # the inverse of BKE_screen_view3d_zoom_to_fac
+    view.view_camera_offset = ((right - left) / (4 * zoom * window.width), 0)

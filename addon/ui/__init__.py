@@ -1,0 +1,1 @@
+"""Properties, operators, panels and the viewport overlay."""

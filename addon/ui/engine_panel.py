@@ -1,0 +1,110 @@
+"""Setting up and checking the engine, in the sidebar and in the preferences."""
+
+import os
+from typing import Any
+
+import bpy
+from bpy.props import StringProperty
+
+from ..engine import jobs
+from ..engine.environment import EXTENSION, VARIABLE, Engine, current_engine, nvidia_card, private_engine, size_text
+from .widgets import Sidebar, job_status, paragraph
+
+
+def draw_set_up(layout: Any, engine: Engine) -> None:
+    """What a user sees until the engine can run."""
+    job = jobs.latest if jobs.latest and jobs.latest.kind == "SET_UP" else None
+    if job and job.running:
+        job_status(layout, job)
+    elif engine.problem:
+        paragraph(layout, engine.problem, "ERROR")
+    else:
+        again = engine.plan and engine.plan.stamp("libraries")
+        paragraph(layout, "The engine needs an update." if again else "Set up the engine once. It takes a few minutes.")
+        offers = {"Update Engine" if again else "Set Up Engine": engine}
+        if nvidia_card() and engine.plan and engine.plan.torch == "cpu":
+            offers[f"Set Up for {nvidia_card()}"] = private_engine("cuda")
+        _offer(layout, offers, height=1.5)
+        if job:
+            job_status(layout, job)
+
+
+def _offer(layout: Any, offers: dict[str, Engine], height: float = 1.0) -> None:
+    """A button for each set-up, with the size of its download in view before the click."""
+    for label, engine in offers.items():
+        assert engine.plan
+        column = layout.column(align=True)
+        row = column.row()
+        row.scale_y, row.enabled = height, bpy.app.online_access or not engine.download
+        button = row.operator("setpiece.set_up_engine", text=label, icon="IMPORT" if engine.download else "SETTINGS")
+        button.torch, button.download, button.afresh = engine.plan.torch, bool(engine.download), engine.plan.afresh
+        row = column.row()
+        row.active = False
+        row.label(text=f"Downloads {size_text(engine.download)}" if engine.download else "Needs no download")
+    if not bpy.app.online_access and any(engine.download for engine in offers.values()):
+        paragraph(layout, "Downloads need online access.", "INTERNET_OFFLINE")
+        if not bpy.app.online_access_override:
+            layout.prop(bpy.context.preferences.system, "use_online_access")
+
+
+def draw_care(layout: Any, engine: Engine) -> None:
+    """For an engine that can run."""
+    job = jobs.latest if jobs.latest and jobs.latest.kind != "RECONSTRUCT" else None
+    paragraph(
+        layout, "The private engine is set up." if engine.plan else f"Shared engine: {engine.python}", "CHECKMARK"
+    )
+    layout.operator("setpiece.check_engine", icon="VIEWZOOM")
+    if job and job.kind == "CHECK" and job.output:
+        box = layout.box()
+        column = box.column(align=True)
+        for line in job.output:
+            paragraph(column, line, "ERROR" if line.startswith("Problem") else "NONE")
+        box.operator("setpiece.copy_details", icon="COPYDOWN")
+    if job and (job.running or not job.output):
+        job_status(layout, job)
+    if engine.plan and not jobs.running():
+        offers = {"Reinstall Engine": private_engine(afresh=True)}
+        if engine.plan.torch == "cuda":
+            offers["Switch to the CPU Build"] = private_engine("cpu")
+        elif nvidia_card():
+            offers[f"Switch to {nvidia_card()}"] = private_engine("cuda")
+        _offer(layout, offers)
+
+
+def awaits_set_up(engine: Engine) -> bool:
+    job = jobs.running()
+    return job.kind == "SET_UP" if job else bool(engine.problem or engine.needs_asking)
+
+
+class SETPIECE_PT_engine(Sidebar):
+    bl_label = "Engine"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return not awaits_set_up(current_engine())
+
+    def draw(self, context: Any) -> None:
+        draw_care(self.layout, current_engine())
+
+
+class SetpiecePreferences(bpy.types.AddonPreferences):
+    bl_idname = EXTENSION
+
+    engine: StringProperty(
+        name="Shared Engine",
+        description=(
+            "A Python, or a virtual environment's folder, that has Setpiece installed. "
+            f"If empty, the {VARIABLE} environment variable, or else the private engine"
+        ),
+        subtype="FILE_PATH",
+    )
+
+    def draw(self, context: Any) -> None:
+        layout, engine = self.layout, current_engine()
+        paragraph(layout, "Setpiece is in the 3D Viewport's sidebar: press N there, and choose its tab.", "INFO")
+        (draw_set_up if awaits_set_up(engine) else draw_care)(layout.box(), engine)
+        layout.prop(self, "engine", placeholder=os.environ.get(VARIABLE, "None: use the private engine"))
+
+
+CLASSES = (SETPIECE_PT_engine, SetpiecePreferences)

@@ -1,0 +1,127 @@
+"""File > Import and File > Export."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from ..formats.ply import ply_bytes
+from ..formats.spz import spz_bytes
+from ..scene import importing, viewport
+from ..scene.exporting import export_splats
+from ..scene.imports import current_root, parts
+from ..scene.paths import absolute
+from ..scene.splats import holds_splats
+from .operator import HIDDEN, NO_UNDO, FileOperator, Operator
+
+FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"})
+UP = EnumProperty(
+    name="Up",
+    description="The axis that points up in the file",
+    items=[
+        ("Z", "Z", "As in Blender, and in Setpiece's own results"),
+        ("-Y", "-Y", "As in most files trained from COLMAP's cameras, and as web viewers expect"),
+        ("Y", "Y", "As in glTF"),
+    ],
+)
+
+
+def _needs_object_mode(cls: Any, context: Any) -> str:
+    return "" if context.mode == "OBJECT" else "Switch to Object Mode first"
+
+
+def _welcome(context: Any, root: Any) -> str:
+    viewport.welcome(root, [context.screen] if context.screen else [])
+    return root.setpiece.notes
+
+
+class SETPIECE_OT_import_result(FileOperator):
+    """Add the cameras, the mesh and the splats of a Setpiece result folder to the scene"""
+
+    bl_idname = "setpiece.import_result"
+    bl_label = "Import Result"
+    objection = classmethod(_needs_object_mode)
+
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
+
+    def run(self, context: Any) -> str:
+        return _welcome(context, importing.import_result(context.scene, absolute(self.directory)))
+
+
+class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
+    """Add the Gaussian splats of a PLY file from any tool to the scene"""
+
+    bl_idname = "setpiece.import_splats"
+    bl_label = "Import Splats"
+    objection = classmethod(_needs_object_mode)
+
+    filepath: FILE
+    filter_glob: StringProperty(default="*.ply", options=HIDDEN)
+    up: UP
+
+    def run(self, context: Any) -> str:
+        return _welcome(context, importing.import_splats(context.scene, absolute(self.filepath), self.up))
+
+
+class Export(Operator, ExportHelper):  # type: ignore[misc]
+    bl_options = NO_UNDO
+
+    filepath: FILE
+    shell: BoolProperty(name="Distant Shell", description="Include the sky and the far background", default=True)
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        return _needs_object_mode(cls, context) or ("" if _to_export(context) else "Select some splats first")
+
+    def write(self, context: Any, encode: Any, up: str) -> str:
+        context.view_layer.update()
+        objects = [obj for obj in _to_export(context) if self.shell or obj.setpiece.role != "SHELL"]
+        return f"Exported {export_splats(objects, absolute(self.filepath), encode, up):,} splats"
+
+
+class SETPIECE_OT_export_ply(Export):
+    """Save the selected splats, or else the panel's import's, as a 3DGS PLY: moved, edited and cropped as they are"""
+
+    bl_idname = "setpiece.export_ply"
+    bl_label = "Export Splats"
+    filename_ext = ".ply"
+
+    filter_glob: StringProperty(default="*.ply", options=HIDDEN)
+    up: UP
+
+    def run(self, context: Any) -> str:
+        return self.write(context, ply_bytes, self.up)
+
+
+class SETPIECE_OT_export_spz(Export):
+    """Save the selected splats, or else the panel's import's, as a small SPZ: moved, edited and cropped as they are"""
+
+    bl_idname = "setpiece.export_spz"
+    bl_label = "Export Splats"
+    filename_ext = ".spz"
+
+    filter_glob: StringProperty(default="*.spz", options=HIDDEN)
+
+    def run(self, context: Any) -> str:
+        return self.write(context, spz_bytes, "Y")
+
+
+def _to_export(context: Any) -> list[Any]:
+    selected = [part for obj in context.selected_objects for part in (obj, *obj.children) if holds_splats(part)]
+    root = current_root(context.scene)
+    return list(dict.fromkeys(selected)) or (parts(root, "SPLATS", "SHELL") if root else [])
+
+
+def import_menu(self: Any, context: Any) -> None:
+    self.layout.operator(SETPIECE_OT_import_result.bl_idname, text="Setpiece Result (folder)")
+    self.layout.operator(SETPIECE_OT_import_splats.bl_idname, text="Gaussian Splats (.ply)")
+
+
+def export_menu(self: Any, context: Any) -> None:
+    self.layout.operator(SETPIECE_OT_export_ply.bl_idname, text="Gaussian Splats (.ply)")
+    self.layout.operator(SETPIECE_OT_export_spz.bl_idname, text="Gaussian Splats (.spz)")
+
+
+MENUS: Any = ((bpy.types.TOPBAR_MT_file_import, import_menu), (bpy.types.TOPBAR_MT_file_export, export_menu))
+CLASSES = (SETPIECE_OT_import_result, SETPIECE_OT_import_splats, SETPIECE_OT_export_ply, SETPIECE_OT_export_spz)

@@ -1,0 +1,164 @@
+"""Starting and stopping jobs."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
+
+from ...backend.setpiece import __version__
+from ...backend.setpiece.errors import InputError
+from .. import api
+from ..engine import jobs
+from ..engine.environment import current_engine
+from ..scene import box, paths
+from ..scene.imports import current_root, parts
+from . import photo_list
+from .operator import NO_UNDO, JobOperator, Operator
+from .properties import OPTION_FIELDS, options_of, with_option_fields
+
+
+def why_not_reconstruct(context: Any, photos: int) -> str:
+    """What keeps a click from starting a reconstruction of so many photos."""
+    engine = current_engine()
+    if jobs.running():
+        return api.BUSY
+    if engine.problem or engine.needs_asking:
+        return "Set up the engine first."
+    if photos < 2:
+        return "Add at least two photos of one place."
+    try:
+        paths.results_folder(context.scene.setpiece.results)
+        options_of(context.scene.setpiece)
+    except InputError as error:
+        return str(error).removeprefix("--").capitalize()
+    return ""
+
+
+@with_option_fields
+class SETPIECE_OT_reconstruct(JobOperator):
+    """Work out the cameras, the mesh and the splats from the photos, and add them to the scene as a new collection"""
+
+    bl_idname = "setpiece.reconstruct"
+    bl_label = "Reconstruct"
+
+    inputs: CollectionProperty(
+        type=bpy.types.OperatorFileListElement,
+        description="Photos or folders, by their full paths. Like every argument, it defaults to the panel's",
+        options={"SKIP_SAVE"},
+    )
+    results: StringProperty(description="The folder in which the result gets a new folder", options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        why_not = why_not_reconstruct(context, len(context.scene.setpiece.photos))
+        return f"{cls.__doc__}.\n\nDisabled: {why_not}" if why_not else ""
+
+    def start(self, context: Any) -> jobs.Job:
+        scene = context.scene
+        given = {name: getattr(self, name) for name in OPTION_FIELDS if self.properties.is_property_set(name)}
+        inputs = [paths.absolute(item.name) for item in self.inputs] or photo_list.paths_of(scene)
+        return api.reconstruct(
+            scene, inputs, options_of(scene.setpiece, **given), self.results or scene.setpiece.results
+        )
+
+
+class SETPIECE_OT_mesh_box(JobOperator):
+    """Make a new import whose mesh spends all its triangles inside the box. The cameras are not solved again"""
+
+    bl_idname = "setpiece.mesh_box"
+    bl_label = "Remesh Inside Box"
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        root = current_root(context.scene)
+        if not (root and parts(root, "BOX")):
+            return "Add a box first"
+        if not api.photos_of(root):
+            return "This import was not reconstructed here, so its photos are not known"
+        return why_not_reconstruct(context, photos=2)
+
+    def start(self, context: Any) -> jobs.Job:
+        scene, root = context.scene, current_root(context.scene)
+        options = options_of(scene.setpiece, only={"mesh"}, box=box.box_option(root, parts(root, "BOX")[0]))
+        return api.reconstruct(scene, api.photos_of(root), options, scene.setpiece.results)
+
+
+class SETPIECE_OT_set_up_engine(JobOperator):
+    """Install the engine's libraries into Setpiece's own folder and compile its kernels. Blender is not changed"""
+
+    bl_idname = "setpiece.set_up_engine"
+    bl_label = "Set Up Engine"
+
+    torch: EnumProperty(
+        name="PyTorch",
+        items=[
+            ("same", "Same", "The build that was last set up, or else the CPU's"),
+            ("cpu", "CPU", "Runs on any computer, and on Apple's GPU"),
+            ("cuda", "NVIDIA", "Runs the network on an NVIDIA card"),
+        ],
+        options={"SKIP_SAVE"},
+    )
+    download: BoolProperty(description="Download what the extension does not carry", options={"SKIP_SAVE"})
+    afresh: BoolProperty(description="Redo the parts that seem up to date too", options={"SKIP_SAVE"})
+
+    def start(self, context: Any) -> jobs.Job:
+        return api.set_up_engine(None if self.torch == "same" else self.torch, self.download, self.afresh)
+
+
+class SETPIECE_OT_check_engine(JobOperator):
+    """Report the engine's versions, its device, and anything that is wrong with it"""
+
+    bl_idname = "setpiece.check_engine"
+    bl_label = "Check Engine"
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        engine = current_engine()
+        return engine.problem or (
+            api.BUSY if jobs.running() else "Set up the engine first" if engine.needs_asking else ""
+        )
+
+    def start(self, context: Any) -> jobs.Job:
+        return api.check_engine()
+
+
+class SETPIECE_OT_cancel(Operator):
+    """Stop the job. The scene stays as it is"""
+
+    bl_idname = "setpiece.cancel"
+    bl_label = "Cancel"
+    bl_options = NO_UNDO
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        job = jobs.running()
+        return "Nothing is running" if not job else "It is stopping" if job.cancelled else ""
+
+    def run(self, context: Any) -> None:
+        if job := jobs.running():
+            job.cancel()
+
+
+class SETPIECE_OT_copy_details(Operator):
+    """Copy the versions and the engine's full output to the clipboard, for a bug report"""
+
+    bl_idname = "setpiece.copy_details"
+    bl_label = "Copy Details"
+    bl_options = NO_UNDO
+
+    def run(self, context: Any) -> str:
+        said = [jobs.latest.failure, *jobs.latest.output, jobs.latest.log] if jobs.latest else []
+        context.window_manager.clipboard = "\n".join(
+            [f"Setpiece {__version__}, Blender {bpy.app.version_string}", *said]
+        )
+        return "Copied to the clipboard"
+
+
+CLASSES = (
+    SETPIECE_OT_reconstruct,
+    SETPIECE_OT_mesh_box,
+    SETPIECE_OT_set_up_engine,
+    SETPIECE_OT_check_engine,
+    SETPIECE_OT_cancel,
+    SETPIECE_OT_copy_details,
+)

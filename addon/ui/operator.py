@@ -1,0 +1,82 @@
+"""What Setpiece's operators have in common."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import bpy
+
+from ...backend.setpiece.errors import InputError
+from ..api import BUSY
+from ..engine import jobs
+from ..engine.jobs import Job
+
+UNDO: Any = {"UNDO"}
+NO_UNDO: Any = set()
+HIDDEN: Any = {"HIDDEN", "SKIP_SAVE"}
+
+
+class Operator(bpy.types.Operator):
+    """A subclass writes `run`, and `objection` if it is not always available."""
+
+    bl_options = UNDO
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        """Why the button is disabled, for its tooltip."""
+        return ""
+
+    def run(self, context: Any) -> str | None:
+        """Do the work, and give a line for the status bar."""
+        raise NotImplementedError
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if objection := cls.objection(context):
+            cls.poll_message_set(objection.rstrip("."))
+        return not objection
+
+    def execute(self, context: Any) -> Any:
+        return self.attempt(lambda: self.run(context))
+
+    def attempt(self, work: Any) -> Any:
+        try:
+            if said := work():
+                self.report({"INFO"}, said)
+        except InputError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class FileOperator(Operator):
+    """Asks for its files, unless they were dropped on the viewport."""
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        if self.properties.is_property_set("directory"):
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+
+class JobOperator(Operator):
+    """A click starts the job and returns. A script waits for it, and gets its failure as an error."""
+
+    bl_options = NO_UNDO
+
+    def start(self, context: Any) -> Job:
+        raise NotImplementedError
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        return BUSY if jobs.running() else ""
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        return self.attempt(lambda: self.start(context) and None)
+
+    def run(self, context: Any) -> str | None:
+        job = self.start(context)
+        job.wait()
+        if job.failure:
+            raise InputError("\n".join([*job.output, job.failure]))
+        return "\n".join([*job.output, *job.notices])

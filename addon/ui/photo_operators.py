@@ -1,0 +1,110 @@
+"""Filling and emptying the list of photos."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, StringProperty
+
+from ...backend.setpiece.options import PHOTO_SUFFIXES
+from ..scene.paths import absolute
+from . import photo_list
+from .operator import HIDDEN, FileOperator, Operator
+
+
+class SETPIECE_OT_add_photos(FileOperator):
+    """Add JPEG or PNG photos to the list. With none selected, add all that are in the folder"""
+
+    bl_idname = "setpiece.add_photos"
+    bl_label = "Add Photos to Setpiece"
+
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options=HIDDEN)
+    filter_image: BoolProperty(default=True, options=HIDDEN)
+    filter_folder: BoolProperty(default=True, options=HIDDEN)
+
+    def run(self, context: Any) -> str:
+        folder = absolute(self.directory)
+        chosen = [folder / file.name for file in self.files if file.name]
+        return photo_list.add(context.scene, chosen or photo_list.photos_in(folder))
+
+
+class SETPIECE_OT_add_folder(FileOperator):
+    """Add every JPEG and PNG photo in a folder to the list"""
+
+    bl_idname = "setpiece.add_folder"
+    bl_label = "Add Folder"
+
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
+    filter_image: BoolProperty(default=True, options=HIDDEN)
+    filter_folder: BoolProperty(default=True, options=HIDDEN)
+
+    def run(self, context: Any) -> str:
+        return photo_list.add(context.scene, photo_list.photos_in(absolute(self.directory)))
+
+
+class SETPIECE_OT_add_references(Operator):
+    """Add the photos of the selected reference images to the list"""
+
+    bl_idname = "setpiece.add_references"
+    bl_label = "Add Selected Reference Images"
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        return "" if _references(context) else "Select image empties first"
+
+    def run(self, context: Any) -> str:
+        return photo_list.add(context.scene, _references(context))
+
+
+class SETPIECE_OT_remove_photo(Operator):
+    """Take the highlighted photo off the list. Its file stays"""
+
+    bl_idname = "setpiece.remove_photo"
+    bl_label = "Remove Photo"
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        return "" if context.scene.setpiece.photos else "The list is empty"
+
+    def run(self, context: Any) -> None:
+        settings = context.scene.setpiece
+        settings.photos.remove(settings.active_photo)
+        settings.active_photo = max(0, min(settings.active_photo, len(settings.photos) - 1))
+
+
+class SETPIECE_OT_clear_photos(Operator):
+    """Take every photo off the list. Their files stay"""
+
+    bl_idname = "setpiece.clear_photos"
+    bl_label = "Clear List"
+    objection = SETPIECE_OT_remove_photo.objection
+
+    def run(self, context: Any) -> None:
+        context.scene.setpiece.photos.clear()
+        context.scene.setpiece.active_photo = 0
+
+
+class SETPIECE_FH_photos(bpy.types.FileHandler):
+    bl_label = "Setpiece Photos"
+    bl_import_operator = SETPIECE_OT_add_photos.bl_idname
+    bl_file_extensions = ";".join(PHOTO_SUFFIXES)
+
+    @classmethod
+    def poll_drop(cls, context: Any) -> bool:
+        return bool(context.area and context.area.type == "VIEW_3D")
+
+
+def _references(context: Any) -> list[Path]:
+    images = [obj.data for obj in context.selected_objects if obj.type == "EMPTY" and obj.data]
+    return [absolute(image.filepath, image.library) for image in images]
+
+
+CLASSES = (
+    SETPIECE_OT_add_photos,
+    SETPIECE_OT_add_folder,
+    SETPIECE_OT_add_references,
+    SETPIECE_OT_remove_photo,
+    SETPIECE_OT_clear_photos,
+    SETPIECE_FH_photos,
+)

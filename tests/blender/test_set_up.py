@@ -1,0 +1,73 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import bpy
+import pytest
+from bl_ext.user_default.setpiece.addon.engine import environment
+from bl_ext.user_default.setpiece.backend.setpiece.install.locks import this_lock_name
+
+
+@pytest.fixture
+def wheels(tmp_path, monkeypatch):
+    """Those of a small zip."""
+    (tmp_path / "installer.txt").write_text("pip==1  # pip.whl 1\n")
+    (tmp_path / "pip.whl").touch()
+    for torch, size in (("cpu", 400_000_000), ("cuda", 2_800_000_000)):
+        (tmp_path / this_lock_name(torch)).write_text(f"torch==1  # {torch}.whl {size}\n")
+    monkeypatch.setattr(environment, "WHEELS", tmp_path)
+    monkeypatch.delenv("SETPIECE_ENGINE", raising=False)
+    return tmp_path
+
+
+def test_a_download_needs_both_consent_and_online_access(wheels):
+    with pytest.raises(RuntimeError, match="downloads 400 MB"):
+        bpy.ops.setpiece.set_up_engine()
+    with pytest.raises(RuntimeError, match=r"downloads 2\.8 GB"):
+        bpy.ops.setpiece.set_up_engine(torch="cuda")
+    with pytest.raises(RuntimeError, match="Allow Online Access"):
+        bpy.ops.setpiece.set_up_engine(download=True)
+    with pytest.raises(RuntimeError, match="set up first"):
+        bpy.ops.setpiece.reconstruct(inputs=[{"name": str(wheels)}], results=str(wheels))
+
+
+def test_a_full_zip_needs_neither(wheels):
+    (wheels / "cpu.whl").touch()
+    assert "--online" not in environment.current_engine().set_up_command(download=True).words
+
+
+def test_an_engine_that_is_only_out_of_date_mends_itself(wheels, monkeypatch):
+    monkeypatch.setattr(bpy.utils, "extension_path_user", lambda package: str(wheels / "user"))
+    plan = environment.current_engine().plan
+    assert environment.current_engine().needs_asking
+    plan.environment.mkdir(parents=True)
+    plan.stamp_file("libraries").write_text(plan.wanted("libraries"))
+    assert environment.current_engine().stale and not environment.current_engine().needs_asking
+
+
+def test_a_platform_without_a_lock_is_told_so(wheels):
+    (wheels / this_lock_name("cpu")).unlink()
+    with pytest.raises(RuntimeError, match="No CPU engine is packaged"):
+        bpy.ops.setpiece.set_up_engine()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
+def test_an_nvidia_card_is_found(wheels, monkeypatch):
+    (wheels / "nvidia-smi").write_text("#!/bin/sh\necho NVIDIA RTX\n")
+    (wheels / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(wheels))
+    assert environment.nvidia_card.__wrapped__() == "NVIDIA RTX"
+
+
+def test_killing_blender_ends_the_engine(engine, tmp_path):
+    engine.will(("wait for stdin", None))
+    code = "import extension, bpy; extension.enable(); bpy.ops.setpiece.check_engine()"
+    blender = subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parent)
+    deadline = time.monotonic() + 60
+    for sign in ("call.json", "let go"):
+        while not (engine.home / sign).exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        blender.kill()
+    assert blender.wait()
