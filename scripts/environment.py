@@ -1,0 +1,67 @@
+"""Makes the checkout's virtual environments. Standard library only."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit("Setpiece needs Python 3.11 or 3.13.")
+
+import tomllib
+
+ROOT = Path(__file__).resolve().parents[1]
+PROJECT = ROOT / "pyproject.toml"
+PINS = ROOT / "wheels" / "development.txt"
+PYTHONS = ("3.11", "3.13")  # Blender's: bpy exists for no others
+
+
+def run(*command: str | Path, **variables: str) -> None:
+    """Run in the checkout, and stop if it fails: it has said why."""
+    if code := subprocess.run(command, cwd=ROOT, env=os.environ | variables).returncode:
+        sys.exit(code)
+
+
+def development(*groups: str) -> Path:
+    """The Python of .venv, which has the engine, bpy and these dependency groups."""
+    return _environment(".venv", PYTHONS, ["--editable", str(ROOT), *_requirements("blender", *groups)])
+
+
+def newest_blender() -> Path:
+    """A Python that has the newest bpy, and no engine."""
+    return _environment(".venv-newest", PYTHONS[-1:], _requirements("blender"))
+
+
+def _requirements(*groups: str) -> list[str]:
+    defined = tomllib.loads(PROJECT.read_text(encoding="utf-8"))["dependency-groups"]
+    return [requirement for group in groups for requirement in defined[group]]
+
+
+def _environment(name: str, versions: tuple[str, ...], requirements: list[str]) -> Path:
+    folder = ROOT / name
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    digest = hashlib.sha256(PROJECT.read_bytes() + PINS.read_bytes() + " ".join(requirements).encode())
+    stamp = folder / f"{digest.hexdigest()[:16]}.stamp"
+    if not stamp.exists():
+        print(f"Setting up {name}. The first time takes a few minutes.", flush=True)
+        if not python.with_name("pip.exe" if os.name == "nt" else "pip").exists():
+            run(*_interpreter(versions), "-m", "venv", folder)
+        run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--constraint", PINS, *requirements)
+        stamp.touch()
+    return python
+
+
+def _interpreter(versions: tuple[str, ...]) -> list[str]:
+    if f"{sys.version_info.major}.{sys.version_info.minor}" in versions:
+        return [sys.executable]
+    for version in versions:
+        for command in ([f"python{version}"], ["py", f"-{version}"]):
+            if shutil.which(command[0]) and not subprocess.run([*command, "-V"], capture_output=True).returncode:
+                return command
+    sys.exit(
+        f"This needs Python {' or '.join(versions)}, as Blender's bpy module does. Install one and run this again."
+    )
