@@ -21,6 +21,7 @@ from .patches import SIDE, TEMPLATE_SHAPE, Pyramids, follow, prepare, stack, ste
 from .tracks import Tracks
 
 _CELLS = 32  # along each side of a photo; the longest track in each cell is kept, which spreads the points evenly
+_FEW = 150  # a photo with fewer sightings keeps them all
 _NEARBY = 20  # photos to follow a patch into
 _WIDEST = math.cos(math.radians(50))  # from the patch's own photo; beyond it few surfaces look alike
 _MISSES = 4  # in a row, at ever wider angles, before a patch is given up
@@ -64,6 +65,8 @@ def _well_spread(model: Model) -> Array:
     sizes = np.array([guess.size for guess in model.guesses])[model.lens_of[tracks.photo]]
     column, row = (tracks.xy / sizes * _CELLS).astype(int).T
     cells = (tracks.photo * _CELLS + row) * _CELLS + column
+    needy = model.count_per_photo(model.inlier)[tracks.photo] < _FEW
+    cells[needy] = -1 - np.arange(needy.sum())
     order = np.argsort(-(model.support[tracks.track] + tracks.weight), kind="stable")
     return np.bincount(tracks.track[order[np.unique(cells[order], return_index=True)[1]]], minlength=tracks.count) > 0
 

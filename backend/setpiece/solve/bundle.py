@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
 
 from ..core.threads import each
 from ..core.values import Array
@@ -84,6 +84,20 @@ class Bundle:
         deviations = np.zeros((len(self.guesses), TERMS))
         deviations[self.lenses, : self.terms] = np.sqrt(variances).reshape(len(self.lenses), self.terms)
         return deviations
+
+    def turn_deviations(self) -> Array:
+        """(photos, photos) for `self.photos`: the standard deviation of the turn between two cameras, in radians."""
+        normal, _ = self._normal_equations(self.model, _MIN_DAMPING)
+        count = len(self.photos)
+        to_world = np.zeros((len(normal), count, 3))
+        for index, photo in enumerate(self.photos):
+            to_world[POSE * index : POSE * index + 3, index] = self.model.poses[photo, :, :3]
+        root = cho_factor(normal, lower=True, overwrite_a=True, check_finite=False)[0]
+        spread = solve_triangular(root, to_world.reshape(len(root), -1), lower=True, check_finite=False)
+        spread = spread.reshape(-1, count, 3).transpose(1, 0, 2).reshape(count, -1)
+        return np.sqrt(
+            np.maximum((shared := spread @ spread.T).diagonal() + shared.diagonal()[:, None] - 2 * shared, 0)
+        )
 
     def _strayed(self, model: Model) -> Array:
         return (model.lenses - self.guesses)[self.lenses, : self.terms].ravel()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,28 +25,46 @@ _FEWEST_SIGHTINGS = 12  # for a photo to stay placed
 _EXTRAS = ({K2: 0.3}, {CX: 30.0, CY: 30.0}, {P1: 0.01, P2: 0.01, ASPECT: 0.01})  # tried in turn, with their leeway
 _GAIN = 0.03  # of a lens's cost; spare terms win up to 2% just by soaking up rolling shutter and focus breathing
 _VAGUEST = 2.5  # working pixels that a term's standard deviation may move the frame's corner
-_ZOOM_GAIN = 0.15  # of the cost, for a focal length for each photo; with one true lens they win up to 7%
+_TIGHTER = 0.3  # weights now count in expected errors, which are about this many working pixels
+_LOOSEST = math.radians(1)  # deviation of a turn between neighbours; true errors run up to ten times higher
+_ZOOM_PHOTOS = 4
+_ZOOM_GAIN = 0.2  # of the cost, for a focal length for each photo; with one true lens they win up to 7%
 
 
 def finish(model: Model, pictures: Sequence[Picture]) -> Model:
     triangulate(model, _LOOP_TOLERANCE)
     settle(model)
     model = aligned(model, pictures)
-    Bundle(model, basic_leeway(model), _SOFTNESS).adjust(4)
+    Bundle(model, _leeway(model), _SOFTNESS).adjust(4)
     unexplained = np.median(model.errors(model.tracks))  # no patch is more exact than the camera model
     model.tracks = replace(model.tracks, weight=1 / np.hypot(1 / model.tracks.weight, unexplained))
-    Bundle(model, basic_leeway(model), _SOFTNESS).adjust(6)
-    model = _with_zooms(model)
-    leeway = basic_leeway(model)
-    for extra in _EXTRAS:
+    Bundle(model, _leeway(model), _SOFTNESS).adjust(6)
+    if model.placed.sum() >= _ZOOM_PHOTOS:
+        model = _with_zooms(model)
+    leeway = _leeway(model)
+    for extra in _EXTRAS if model.placed.sum() > 2 else ():
         model, leeway = _with_terms(model, leeway, extra)
     triangulate(model, _TOLERANCE)
-    while (weak := model.placed & (model.count_per_photo(model.inlier) < _FEWEST_SIGHTINGS)).any():
-        model.placed &= ~weak
+    while model.placed.any() and (doubtful := _doubtful(model, leeway)).any():
+        model.placed &= ~doubtful
         triangulate(model, _TOLERANCE)
     if model.placed.any():
         Bundle(model, leeway, _SOFTNESS).adjust(10, 1e-4)
     return model
+
+
+def _leeway(model: Model) -> Array:
+    return basic_leeway(model) * _TIGHTER
+
+
+def _doubtful(model: Model, leeway: Array) -> Array:
+    """(photos,) bool: the placed photos that have few sightings, or that could be turned without harm to the fit."""
+    doubtful = model.placed & (model.count_per_photo(model.inlier) < _FEWEST_SIGHTINGS)
+    if not doubtful.any():
+        deviations = Bundle(model, leeway, _SOFTNESS).turn_deviations()
+        np.fill_diagonal(deviations, np.inf)
+        doubtful[model.placed] = deviations.min(axis=1) > _LOOSEST
+    return doubtful
 
 
 def _with_zooms(model: Model) -> Model:
@@ -56,12 +75,12 @@ def _with_zooms(model: Model) -> Model:
             trial.give_own_lens(photo)
     if len(trial.lenses) == len(model.lenses):
         return model
-    leeway = basic_leeway(trial) * (np.arange(TERMS) == FOCAL)
-    before = Bundle(model, basic_leeway(model), _SOFTNESS).cost(model)
+    leeway = _leeway(trial) * (np.arange(TERMS) == FOCAL)
+    before = Bundle(model, _leeway(model), _SOFTNESS).cost(model)
     bundle = Bundle(trial, leeway, _SOFTNESS)
     if bundle.adjust(3, 1e-2) > (1 - _ZOOM_GAIN) * before:
         return model
-    Bundle(trial, basic_leeway(trial), _SOFTNESS).adjust(10)
+    Bundle(trial, _leeway(trial), _SOFTNESS).adjust(10)
     return trial
 
 

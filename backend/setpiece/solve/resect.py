@@ -24,8 +24,8 @@ FEWEST_POINTS = 4  # the matches of two photos fix all but the distance, and fou
 
 _SEARCH_TOLERANCE = 6.0  # known points at the model's rim are less exact than they will be
 _SURE_SHARE = 0.6
-_DOUBTFUL_SHARE = 0.3  # of the known points on offer
-_MATCH_SHARE = 0.6  # of its matches with placed photos must fit a doubtful pose
+_DOUBTFUL_SHARE = 0.5  # of the known points on offer
+_MATCH_SHARE = 0.8  # of its matches with placed photos; a look-alike, such as a building's other side, fits fewer
 _FEWEST_MATCHES = 20
 _OWN_FOCAL_GAIN = 1.5  # times as many points must fit before a photo leaves its lens group
 
