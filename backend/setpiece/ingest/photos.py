@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..schema import LeftOut
 from . import exif
 
-MAX_PHOTOS = 2000
+MAX_PHOTOS = 1000  # the bundle adjustment keeps a dense matrix over all cameras
 MAX_MEGAPIXELS = 160  # above the largest medium-format backs, and below where Pillow refuses
 MIN_SIDE = 64  # anything smaller is an icon
 

@@ -39,11 +39,7 @@ def finish(model: Model, pictures: Sequence[Picture]) -> Model:
     unexplained = np.median(model.errors(model.tracks))  # no patch is more exact than the camera model
     model.tracks = replace(model.tracks, weight=1 / np.hypot(1 / model.tracks.weight, unexplained))
     Bundle(model, _leeway(model), _SOFTNESS).adjust(6)
-    if model.placed.sum() >= _ZOOM_PHOTOS:
-        model = _with_zooms(model)
-    leeway = _leeway(model)
-    for extra in _EXTRAS if model.placed.sum() > 2 else ():
-        model, leeway = _with_terms(model, leeway, extra)
+    model, leeway = _calibrated(model)
     triangulate(model, _TOLERANCE)
     while model.placed.any() and (doubtful := _doubtful(model, leeway)).any():
         model.placed &= ~doubtful
@@ -67,19 +63,28 @@ def _doubtful(model: Model, leeway: Array) -> Array:
     return doubtful
 
 
-def _with_zooms(model: Model) -> Model:
+def _calibrated(basic: Model) -> tuple[Model, Array]:
+    """The model with the lenses that its photos call for, and the leeway of their terms."""
+    model, leeway, count = basic, _leeway(basic), basic.placed.sum()
+    for extra in _EXTRAS if count > 2 else ():
+        model, leeway = _with_terms(model, leeway, extra)
+    if count >= _ZOOM_PHOTOS and (zoomed := _with_zooms(basic, model)):
+        return zoomed, _leeway(zoomed)
+    return model, leeway
+
+
+def _with_zooms(basic: Model, rival: Model) -> Model | None:
     """A lens for each photo, if that fits far better: photos without EXIF do not say that they were zoomed."""
-    trial = model.copy()
-    for photo in np.flatnonzero(model.placed):
+    trial = basic.copy()
+    for photo in np.flatnonzero(basic.placed):
         if (trial.lens_of[trial.placed] == trial.lens_of[photo]).sum() > 1:
             trial.give_own_lens(photo)
-    if len(trial.lenses) == len(model.lenses):
-        return model
-    leeway = _leeway(trial) * (np.arange(TERMS) == FOCAL)
-    before = Bundle(model, _leeway(model), _SOFTNESS).cost(model)
-    bundle = Bundle(trial, leeway, _SOFTNESS)
-    if bundle.adjust(3, 1e-2) > (1 - _ZOOM_GAIN) * before:
-        return model
+    if len(trial.lenses) == len(basic.lenses):
+        return None
+    bundle = Bundle(trial, _leeway(trial) * (np.arange(TERMS) == FOCAL), _SOFTNESS)
+    bundle.adjust(3, 1e-2)
+    if bundle.losses(trial).sum() > (1 - _ZOOM_GAIN) * bundle.losses(rival).sum():
+        return None
     Bundle(trial, _leeway(trial), _SOFTNESS).adjust(10)
     return trial
 

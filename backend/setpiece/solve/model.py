@@ -76,7 +76,7 @@ class Model:
     def give_own_lens(self, photo: int) -> None:
         shared = self.lens_of[photo]
         self.lens_of[photo] = len(self.lenses)
-        self.guesses += (self.guesses[shared],)
+        self.guesses += (LensGuess(self.lenses[shared].copy(), self.guesses[shared].size, from_exif=False),)
         self.lenses = np.vstack([self.lenses, self.lenses[shared]])
 
 

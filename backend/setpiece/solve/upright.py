@@ -23,7 +23,8 @@ _ROLL_SLACK = 0.12  # radians; how level people hold a camera
 _LOOK_DOWN = 0.3  # photos look down more often than up, by about this slope
 _PITCH_WEIGHT = 0.5  # small, so that this habit decides only what lines and the cameras' roll leave open
 _LINE_WEIGHT = 3.0  # a tenth of all line length then outweighs 35 degrees of unexpected pitch
-_FLOOR_PERCENTILE = 2  # of the tie points' heights; the rest below are strays and reflections
+_FLOOR_PERCENTILES = np.arange(2, 16)  # of the tie points' heights; the lowest are strays and reflections
+_FULLER = 2.5
 _FLOOR_LAYER = 0.02  # half the thickness of a floor's points, in subject distances
 
 
@@ -37,7 +38,9 @@ def stand_upright(photos: Sequence[Photo], solve: Solve) -> Solve:
     origin = np.median(looks[:, :3] @ rotation.T, axis=0)
     points = solve.points @ rotation.T
     near = np.linalg.norm(points - origin, axis=1)
-    origin[2] = _floor(points[near <= max(1.5 * distance, np.median(near)), 2], _FLOOR_LAYER * distance)
+    floor = _floor(points[near <= max(1.5 * distance, np.median(near)), 2], _FLOOR_LAYER * distance)
+    eyes = -np.einsum("nij,ni->nj", poses[:, :, :3], poses[:, :, 3]) @ rotation[2]
+    origin[2] = min(floor, eyes.min() - _FLOOR_LAYER * distance)  # a plain lawn has no tie points
     scale = SUBJECT_DISTANCE / distance
 
     def moved(placed: Placed) -> Placed:
@@ -53,10 +56,11 @@ def find_up(rotations: Array, lines: Array) -> Array:
     habit = -(rotations[:, 1] + _LOOK_DOWN * rotations[:, 2]).mean(axis=0)
     shares = lines[:, 3] / max(lines[:, 3].sum(), 1)
     up, reach = habit / np.linalg.norm(habit), 1.0
-    for steps in (121, 21, 21):
+    for steps in (51, 21, 21):
         candidates = _around(up, reach, steps)
         level = np.mean(1 / (1 + (candidates @ rotations[:, 0].T / _ROLL_SLACK) ** 2), axis=1)
-        off = (candidates.astype(np.float32) @ (lines[:, :3].T / _LINE_SLACK).astype(np.float32)) ** 2
+        slack = max(_LINE_SLACK, reach / steps)  # or a coarse grid would step over the peak
+        off = (candidates.astype(np.float32) @ (lines[:, :3].T / slack).astype(np.float32)) ** 2
         vertical = np.maximum(1 - off / 2, 0) @ shares.astype(np.float32)
         up = candidates[np.argmax(level + _LINE_WEIGHT * vertical + _PITCH_WEIGHT * candidates @ habit)]
         reach *= 3 / (steps - 1)
@@ -103,9 +107,10 @@ def _look(placed: Placed, points: Array) -> Array:
 
 
 def _floor(heights: Array, layer: float) -> float:
-    """The middle of the fullest layer of points near the lowest ones."""
-    lowest = np.percentile(heights, _FLOOR_PERCENTILE, method="nearest")
-    floor = lowest
+    """The middle of the lowest layer of points, or of a far fuller one a little above it."""
+    low = np.percentile(heights, _FLOOR_PERCENTILES, method="nearest")
+    counts = (np.abs(heights - low[:, None]) <= layer).sum(axis=1)
+    floor = low[np.argmax(counts)] if counts.max() > _FULLER * counts[0] else low[0]
     for _ in range(5):
         floor = np.median(heights[np.abs(heights - floor) <= layer])
     return float(floor)
