@@ -24,6 +24,7 @@ from .scene.imports import current_root, result_of
 from .ui import overlay, photo_list
 
 BUSY = "Setpiece is busy with another job."
+BLAND_NAMES = ("", "photos", "images", "pictures", "input", "jpg", "jpeg")  # of folders that do not name their place
 
 
 def set_up_engine(torch: str | None = None, download: bool = False, afresh: bool = False) -> jobs.Job:
@@ -56,7 +57,7 @@ def reconstruct(scene: Any, inputs: Sequence[Path], options: Options, results: s
     home = inputs[0] if inputs[0].is_dir() else inputs[0].parent
     if not home.is_dir():
         raise InputError(f"{inputs[0]} does not exist.")
-    folder = paths.claim_folder(paths.results_folder(results), home.name or "result")
+    folder = paths.claim_folder(paths.results_folder(results), _name_after(home))
     short = [os.fspath(path.relative_to(home) if path.is_relative_to(home) else path) for path in inputs]  # for Windows
     words = ["reconstruct", "-o", str(folder), "--json", "--tethered", *options.arguments(), "--", *short]
     commands.append(engine.command(*words, folder=home))
@@ -84,6 +85,10 @@ def reconstruct(scene: Any, inputs: Sequence[Path], options: Options, results: s
 def photos_of(root: Any) -> list[Path]:
     """The inputs that made an import; none if it came from a folder."""
     return [Path(path) for path in json.loads(root.setpiece.inputs or "[]")]
+
+
+def _name_after(folder: Path) -> str:
+    return next((part.name for part in (folder, *folder.parents) if part.name.lower() not in BLAND_NAMES), "result")
 
 
 def _import(scene: Any, folder: Path, inputs: Sequence[Path], placement: Any) -> None:

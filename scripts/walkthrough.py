@@ -33,7 +33,12 @@ def main() -> None:
     given.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "user").mkdir()
-        display = ["xvfb-run", "--auto-servernum", "-s", f"-screen 0 {SCREEN[0]}x{SCREEN[1]}x24 -fbdir {scratch}"]
+        display = [
+            "xvfb-run",
+            "--auto-servernum",
+            "-s",
+            f"-screen 0 {SCREEN[0]}x{SCREEN[1]}x24 -nocursor -fbdir {scratch}",
+        ]
         blender = [given.blender, "--factory-startup", "--enable-event-simulate", "-p", "0", "0", *map(str, SCREEN)]
         steps = ["--python", ROOT / "scripts/walkthrough_steps.py", "--", given.zip.resolve(), scratch, given.torch]
         variables = os.environ | {"BLENDER_USER_RESOURCES": f"{scratch}/user"}

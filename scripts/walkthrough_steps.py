@@ -42,7 +42,7 @@ def press(key: str, x: int, y: int) -> Steps:
     for kind, value in (("MOUSEMOVE", "NOTHING"), (key, "PRESS"), (key, "RELEASE")):
         window().event_simulate(kind, value, x=x, y=y)
         yield 0.05
-    window().event_simulate("MOUSEMOVE", "NOTHING", x=area().x + 200, y=area().y + 20)
+    window().event_simulate("MOUSEMOVE", "NOTHING", x=200, y=200)
     yield 0.1
 
 
@@ -132,14 +132,25 @@ def explore() -> Steps:
     switches.show_mesh, switches.show_splats = False, True
     yield from shot("splats", 5)
     switches.show_mesh, switches.show_splats = True, False
-    yield from click("look_through()")
+    yield from click("look_through()", 0.5)
     yield from click("look_through(step=1)", 0.84)
     assert window().scene.camera.name == "02.jpg"
     yield from shot("through-a-camera", 3)
     with blender.context.temp_override(window=window(), area=area(), region=region("WINDOW")):
         blender.ops.view3d.view_camera()
-        blender.ops.setpiece.add_box()
+    yield from press("LEFTMOUSE", region().x + 60, region().y + region().height - 15)  # folds the first panel
+    yield 1
+    yield from click("add_box")
     yield from shot("box", 3)
+
+
+def check(jobs: Any) -> Steps:
+    x, y = yield from find("mesh_box", 0.4)
+    yield from press("LEFTMOUSE", x, y - 38)  # the Engine panel's header
+    yield 1
+    yield from click("check_engine")
+    yield from until(lambda: not jobs.running())
+    yield from shot("checked", 2)
 
 
 def walk() -> Steps:
@@ -151,6 +162,7 @@ def walk() -> Steps:
     yield from add_photos()
     yield from reconstruct(jobs)
     yield from explore()
+    yield from check(jobs)
 
 
 def guarded() -> Steps:

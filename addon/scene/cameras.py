@@ -45,7 +45,7 @@ def camera_object(camera: Camera, result: Path, size: float) -> Any:
 
     obj: Any = bpy.data.objects.new(name, data)
     obj.matrix_basis = Matrix(pose(camera).tolist())
-    obj.setpiece.resolution = (pinhole.width, pinhole.height)
+    obj.setpiece.photo, obj.setpiece.resolution = camera.name, (pinhole.width, pinhole.height)
     return obj
 
 

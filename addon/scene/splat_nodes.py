@@ -12,14 +12,12 @@ from typing import Any, NamedTuple
 import bpy
 
 from ..formats import harmonics
+from .footprints import BASE, ROTATION, SCALE, active_camera, footprint, has_no_footprints
 from .nodes import Socket, Tree, modifier_tree
 from .splat_material import COLOUR, OFFSET, palette_uv, splat_material
 
-SCALE, ROTATION, BASE = "scale", "rotation", "radiance:base"  # Blender 5.3's names
 FAINTEST = 1 / 128  # a rendered quad reaches as far as its splat is this opaque
 FAINTEST_IN_VIEWPORT = 0.25  # Solid mode draws quads opaque, so they keep to the splat's core
-DILATION = 0.3  # square pixels that 3DGS adds to every footprint
-STEEPEST = 1.3  # the tangent from the camera's axis beyond which footprints stretch no further
 
 
 class Quads(NamedTuple):
@@ -40,10 +38,8 @@ def quad_group(degree: int) -> Any:
     if name in bpy.data.node_groups:
         return bpy.data.node_groups[name]
     tree, splats = modifier_tree(name)
-    unusual_camera = tree.driven("Not Perspective", "kind != 0", kind="camera.data.type")
-    from_anywhere = tree.node("GeometryNodeIsViewport").math("MAXIMUM", unusual_camera)
     lying, facing = (_mesh(tree, splats, quads) for quads in (_lying(tree), _facing(tree, harmonics.COUNTS[degree])))
-    mesh = from_anywhere.choose(lying, facing, "GEOMETRY")
+    mesh = has_no_footprints(tree).choose(lying, facing, "GEOMETRY")
     tree.finish("NodeGroupOutput", tree.node("GeometryNodeSetMaterial", mesh, Material=splat_material()))
     return tree.data
 
@@ -59,33 +55,12 @@ def _lying(tree: Tree) -> Quads:
 
 
 def _facing(tree: Tree, count: int) -> Quads:
-    camera = tree.node("GeometryNodeObjectInfo", tree.node("GeometryNodeInputActiveCamera"), transform_space="RELATIVE")
-    to_object, position = camera["Transform"], tree.node("GeometryNodeInputPosition")
-    to_camera = tree.node("FunctionNodeInvertMatrix", to_object)
-    x, y, z = tree.node("FunctionNodeTransformPoint", position, to_camera).xyz()
-    rows = tree.node("FunctionNodeTransposeMatrix", to_camera)
-    unturn = tree.node("FunctionNodeInvertRotation", tree.attribute(ROTATION, "QUATERNION"))
-
-    def spread(*axis: Any) -> Socket:
-        """How far each of the Gaussian's axes reaches along an axis of the picture."""
-        row = tree.node("FunctionNodeTransformDirection", tree.vector(*axis), rows)
-        return tree.node("FunctionNodeRotateVector", row, unturn) * tree.attribute(SCALE)
-
-    slope_x, slope_y = (tree.node("ShaderNodeClamp", side / z * -1, -STEEPEST, STEEPEST) for side in (x, y))
-    right, up = spread(1, 0, slope_x), spread(0, 1, slope_y)
-    pixel = z * _pixel_angle(tree)
-    dilation = pixel * pixel * DILATION
-    width = (right.dot(right) + dilation).math("SQRT")  # these three are the footprint's Cholesky factor
-    shear = right.dot(up) / width
-    height = (up.dot(up) + dilation - shear * shear).math("SQRT")
-    across = tree.node("FunctionNodeTransformDirection", tree.vector(width, shear, 0), to_object)
-    along = tree.node("FunctionNodeTransformDirection", tree.vector(0, height, 0), to_object)
-
+    camera, position = active_camera(tree), tree.node("GeometryNodeInputPosition")
     constant, *terms = harmonics.basis(*(position - camera["Location"]).math("NORMALIZE").xyz(), count)
     srgb = tree.attribute(BASE) * constant + 0.5
     for index, term in enumerate(terms, 1):
         srgb = tree.attribute(harmonic_name(index)).math("MULTIPLY_ADD", term, srgb)
-    return Quads(across, along, srgb, FAINTEST)
+    return Quads(*footprint(tree, camera), srgb, FAINTEST)
 
 
 def _mesh(tree: Tree, splats: Socket, quads: Quads) -> Socket:
@@ -112,16 +87,3 @@ def _mesh(tree: Tree, splats: Socket, quads: Quads) -> Socket:
 def _linear(srgb: Socket) -> Socket:
     curve = ((srgb + 0.055) / 1.055).math("POWER", 2.4)
     return srgb.math("GREATER_THAN", 0.04045).choose(curve, (srgb / 12.92).math("MAXIMUM", 0), "FLOAT")
-
-
-def _pixel_angle(tree: Tree) -> Socket:
-    return tree.driven(
-        "Pixel Angle",
-        "sensor / lens / (width if fit else max(width, height)) * 100 / percent",
-        sensor="camera.data.sensor_width",
-        fit="camera.data.sensor_fit",
-        lens="camera.data.lens",
-        width="render.resolution_x",
-        height="render.resolution_y",
-        percent="render.resolution_percentage",
-    )

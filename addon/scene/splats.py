@@ -10,11 +10,13 @@ import numpy as np
 from ..formats.harmonics import COUNTS
 from ..formats.splats import Splats
 from . import attributes
-from .splat_nodes import BASE, ROTATION, SCALE, harmonic_name, quad_group
+from .footprints import BASE, ROTATION, SCALE
+from .native_nodes import footprint_group
+from .splat_nodes import harmonic_name, quad_group
 
 NATIVE = bpy.app.version >= (5, 3, 0)
 # Cycles spends one transparent bounce on each quad that a ray crosses. Below these it shows black or noise.
-CYCLES_NEEDS = {"transparent_max_bounces": 256, "min_transparent_bounces": 64}
+CYCLES_NEEDS = {"transparent_max_bounces": ("max", 256), "min_transparent_bounces": ("min", 64)}
 
 
 def splat_object(splats: Splats, name: str) -> Any:
@@ -35,8 +37,7 @@ def splat_object(splats: Splats, name: str) -> Any:
         attributes.put(data, harmonic_name(index), "FLOAT_VECTOR", splats.harmonics[:, index])
     obj: Any = bpy.data.objects.new(name, data)
     obj.visible_shadow = False  # the photos hold their own shadows, and a shell would shut out the sun
-    if not NATIVE:
-        obj.modifiers.new("Splats", "NODES").node_group = quad_group(splats.degree)
+    obj.modifiers.new("Splats", "NODES").node_group = footprint_group() if NATIVE else quad_group(splats.degree)
     return obj
 
 
@@ -57,10 +58,9 @@ def prepare_to_render(scene: Any) -> list[str]:
     """Raise the settings that quads need, and say which."""
     if NATIVE or not hasattr(scene, "cycles"):
         return []
-    notes = []
-    for name, least in CYCLES_NEEDS.items():
-        if (before := getattr(scene.cycles, name)) < least:
+    raised = []
+    for name, (label, least) in CYCLES_NEEDS.items():
+        if getattr(scene.cycles, name) < least:
             setattr(scene.cycles, name, least)
-            label = scene.cycles.bl_rna.properties[name].name
-            notes.append(f"Raised Cycles' {label} from {before} to {least} for the splats.")
-    return notes
+            raised.append(f"{label} {least}")
+    return [f"Raised Cycles' transparent bounces for the splats: {', '.join(raised)}."] if raised else []

@@ -11,6 +11,7 @@ from .imports import parts
 
 VIEW_TRANSFORM = "Standard"
 STEP_BACK = 2.2  # times the farthest camera's distance
+SIDEBAR_SHIFT = 0.13  # of the view's distance; it centres the scene in what the sidebar leaves free
 LOOK_DOWN = 0.3  # radians
 FILL = 0.9  # of the view, by a camera's frame
 
@@ -33,8 +34,9 @@ def frame_poses(space: Any, poses: Sequence[Matrix]) -> None:
     """The engine puts the subject near the origin."""
     view, middle = space.region_3d, poses[len(poses) // 2]
     if view.view_perspective != "CAMERA":
-        view.view_location = middle @ Vector((0, 0, -middle.translation.length))
         view.view_distance = STEP_BACK * max(pose.translation.length for pose in poses)
+        aside = SIDEBAR_SHIFT * view.view_distance * space.show_region_ui
+        view.view_location = middle @ Vector((aside, 0, -middle.translation.length))
         view.view_rotation = middle.to_quaternion() @ Quaternion((1, 0, 0), -LOOK_DOWN)
 
 

@@ -38,9 +38,7 @@ def _offer(layout: Any, offers: dict[str, Engine], height: float = 1.0) -> None:
         row.scale_y, row.enabled = height, bpy.app.online_access or not engine.download
         button = row.operator("setpiece.set_up_engine", text=label, icon="IMPORT" if engine.download else "SETTINGS")
         button.torch, button.download, button.afresh = engine.plan.torch, bool(engine.download), engine.plan.afresh
-        row = column.row()
-        row.active = False
-        row.label(text=f"Downloads {size_text(engine.download)}" if engine.download else "Needs no download")
+        column.label(text=f"Downloads {size_text(engine.download)}" if engine.download else "Needs no download")
     if not bpy.app.online_access and any(engine.download for engine in offers.values()):
         paragraph(layout, "Downloads need online access.", "INTERNET_OFFLINE")
         if not bpy.app.online_access_override:

@@ -11,15 +11,21 @@ from .engine_panel import awaits_set_up, draw_set_up
 from .job_operators import why_not_reconstruct
 from .widgets import Sidebar, job_status, paragraph
 
+THUMBNAIL_ROWS = 1.7
+
 
 class SETPIECE_UL_photos(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, data: Any, photo: Any, icon: int, owner: Any, name: str) -> None:  # type: ignore[override]
-        split = layout.split(factor=0.58)
-        split.label(text=photo.name, icon_value=photo_list.thumbnail(photo), translate=False)
-        state = split.row()
+        row = layout.row(align=True)
+        row.template_icon(photo_list.thumbnail(photo), scale=THUMBNAIL_ROWS)
+        text = row.row(align=True)
+        text.scale_y = THUMBNAIL_ROWS
+        text.label(text=photo.name, translate=False)
+        state = text.row(align=True)
         state.alignment = "RIGHT"
         if photo.state == "PLACED":
-            state.label(text=f"{photo.error:.2f} px" if photo.error >= 0 else "Placed", icon="CHECKMARK")
+            state.label(text=f"{photo.error:.2f} px" if photo.error >= 0 else "Placed")
+            state.operator("setpiece.look_through", text="", icon="VIEW_CAMERA", emboss=False).camera = photo.camera
         elif photo.state == "LEFT_OUT":
             state.alert = True
             state.label(text="Left out", icon="ERROR")
@@ -36,12 +42,12 @@ class SETPIECE_PT_main(Sidebar):
 
         column = layout.column()
         column.row().prop(settings, "quality", expand=True)
-        outputs = column.row(align=True)
-        for output in ("mesh", "splats"):  # cameras always come
-            outputs.prop_enum(settings, "only", output)
+        outputs = column.row()
+        outputs.label(text="Cameras and")
+        outputs.prop(settings, "make_mesh")
+        outputs.prop(settings, "make_splats")
         if settings.results or not bpy.data.is_saved:
-            row = column.row(align=True)
-            row.prop(settings, "results", text="", placeholder="Results folder")
+            column.prop(settings, "results", text="", placeholder="Results folder")
 
         job = jobs.latest if jobs.latest and jobs.latest.kind == "RECONSTRUCT" else None
         if not (job and job.running):
@@ -63,16 +69,14 @@ def _draw_photos(layout: Any, settings: Any) -> None:
     if not settings.photos:
         paragraph(layout.box(), "Add overlapping photos of one place, or drop them on the viewport.").active = False
         return
-    layout.template_list("SETPIECE_UL_photos", "", settings, "photos", settings, "active_photo", rows=5)
+    layout.template_list("SETPIECE_UL_photos", "", settings, "photos", settings, "active_photo", rows=4, maxrows=4)
     photo = settings.photos[min(settings.active_photo, len(settings.photos) - 1)]
     placed = sum(photo.state == "PLACED" for photo in settings.photos)
     row = layout.row()
     row.label(text=f"{placed} of {len(settings.photos)} placed" if placed else f"Photos: {len(settings.photos)}")
     row.operator("setpiece.remove_photo", text="", icon="REMOVE")
     if photo.state == "LEFT_OUT":
-        box = layout.box()
-        box.template_icon(photo_list.thumbnail(photo), scale=5)
-        paragraph(box, photo.reason, "ERROR")
+        paragraph(layout.box(), f"{photo.name}: {photo.reason}", "ERROR")
 
 
 class SETPIECE_MT_photos(bpy.types.Menu):

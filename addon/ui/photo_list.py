@@ -57,6 +57,7 @@ def mark(
         match next((outcomes[ending] for ending in endings if ending in outcomes), None):
             case Camera() as camera:
                 photo.state, photo.error = "PLACED", -1 if camera.error_px is None else camera.error_px
+                photo.camera = camera.name
                 photo.plate = str(result / camera.plate) if result else photo.plate
             case LeftOut(reason=reason):
                 photo.state, photo.reason = "LEFT_OUT", reason

@@ -56,12 +56,25 @@ class SetpiecePhoto(bpy.types.PropertyGroup):
     path: StringProperty()
     state: EnumProperty(items=[(state, state, "") for state in ("NEW", "PLACED", "LEFT_OUT")])
     error: FloatProperty(description="Mean error of its tie points in pixels; negative if it has none")
-    reason: StringProperty()
+    reason: StringProperty(description="Why it was left out")
+    camera: StringProperty(description="Its name in the result")
     plate: StringProperty()
+
+
+def _output(name: str) -> Any:
+    """A checkbox for one member of `only`."""
+
+    def put(self: Any, wanted: bool) -> None:
+        self.only = self.only | {name} if wanted else self.only - {name}
+
+    tip = ABOUT["only"].choices[name]
+    return BoolProperty(name=name.title(), description=tip, get=lambda self: name in self.only, set=put, options=set())
 
 
 @with_option_fields
 class SetpieceScene(bpy.types.PropertyGroup):
+    make_mesh: _output("mesh")
+    make_splats: _output("splats")
     photos: CollectionProperty(type=SetpiecePhoto)
     active_photo: IntProperty(name="Photo", description="The photo whose details are shown", options=set())
     results: StringProperty(
@@ -111,6 +124,7 @@ def _fade_plates(self: Any, opacity: float) -> None:
 
 class SetpieceObject(bpy.types.PropertyGroup):
     role: EnumProperty(items=[(role, role, "") for role in imports.ROLES])
+    photo: StringProperty(description="The name of a camera's photo in the result")
     resolution: IntVectorProperty(size=2, description="Of a camera's photo")
     inputs: StringProperty(description="The photos that made this import, as a JSON list")
     notes: StringProperty(description="What the user should know about this import, a line each")

@@ -43,7 +43,7 @@ class SETPIECE_OT_look_through(Operator):
     bl_label = "Look Through Photo"
 
     step: IntProperty(description="How many cameras on from the present one", options={"SKIP_SAVE"})
-    camera: StringProperty(description="The camera's name, in place of the present one", options={"SKIP_SAVE"})
+    camera: StringProperty(description="The photo's name, in place of the present camera", options={"SKIP_SAVE"})
 
     @classmethod
     def description(cls, context: Any, properties: Any) -> str:
@@ -58,9 +58,10 @@ class SETPIECE_OT_look_through(Operator):
     def run(self, context: Any) -> None:
         scene, view = context.scene, _view(context)
         choices = parts(current_root(scene), "CAMERA")
-        present = scene.objects.get(self.camera) if self.camera else scene.camera
-        if self.camera and present not in choices:
-            raise InputError(f"{self.camera} is not a camera of this import.")
+        named = (camera for camera in choices if camera.setpiece.photo == self.camera)
+        present = next(named, None) if self.camera else scene.camera
+        if self.camera and not present:
+            raise InputError(f"The import in the Result panel has no camera for {self.camera}.")
         camera = choices[(choices.index(present) + self.step) % len(choices) if present in choices else 0]
         cameras.activate(scene, camera)
         if view:

@@ -56,7 +56,7 @@ class SETPIECE_PT_result(Sidebar):
             layout.operator("setpiece.use_photo_colors", icon="COLOR")
         _draw_others(layout, scene, root)
         for note in root.setpiece.notes.splitlines():
-            paragraph(layout, note, "INFO").active = False
+            paragraph(layout, note, "INFO")
 
 
 def _draw_others(layout: Any, scene: Any, root: Any) -> None:
@@ -74,7 +74,6 @@ def _draw_others(layout: Any, scene: Any, root: Any) -> None:
 class SETPIECE_PT_box(Sidebar):
     bl_label = "Box"
     bl_parent_id = "SETPIECE_PT_result"
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
         layout, root = self.layout, current_root(context.scene)

@@ -41,9 +41,7 @@ def job_status(layout: Any, job: Job) -> None:
         row.progress(factor=job.progress.overall, text="Stopping" if job.cancelled else job.progress.stage)
         row.operator("setpiece.cancel", text="", icon="CANCEL")
         left = job.seconds_left()
-        row = column.row()
-        row.active = False
-        row.label(text=f"{job.progress.overall:.0%}" + ("" if left is None else f", {time_left(left)}"))
+        column.label(text=f"{job.progress.overall:.0%}" + ("" if left is None else f", {time_left(left)}"))
         for notice in job.notices:
             paragraph(layout, notice, "INFO")
     elif job.failure:

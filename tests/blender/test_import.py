@@ -64,7 +64,7 @@ def test_the_scene_stays_as_it_was(result):
     before, bounces = state(), scene.cycles.transparent_max_bounces
     root = bring_in(result)
     assert state() == before and bpy.context.active_object == cube
-    assert ("Transparent Max Bounces" in root.setpiece.notes) == (scene.cycles.transparent_max_bounces != bounces)
+    assert ("transparent bounces" in root.setpiece.notes) == (scene.cycles.transparent_max_bounces != bounces)
 
 
 def test_a_second_import_leaves_the_first(scene, result):

@@ -50,7 +50,7 @@ def test_the_full_zip_goes_from_nothing_to_a_render_offline(checkout, build, sam
     script = Path(__file__).with_name("first_use.py")
     subprocess.run([sys.executable, script, archive, sample_photos, tmp_path], env=variables, check=True)
 
-    plate = next(tmp_path.glob("setpiece/*/plates/01*"))  # the results outlive the uninstalled add-on
+    plate = next(tmp_path.glob("setpiece/*/plates/*01.jpg"))  # the results outlive the uninstalled add-on
     render, photo = (np.asarray(Image.open(path).convert("RGB")) / 255 for path in (tmp_path / "render.png", plate))
     covered = render.max(-1) > 0.02
     assert covered.mean() > 0.6 and np.abs(render - photo)[covered].mean() < 0.06

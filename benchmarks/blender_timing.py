@@ -1,0 +1,63 @@
+"""How long the add-on holds Blender up: enabling it, a job's timer ticks, and importing a large result."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT / "tests" / "blender"))
+
+import extension  # isort: skip (it has to start bpy)
+import bpy
+import synthetic
+
+
+@contextlib.contextmanager
+def timed(label: str) -> Iterator[None]:
+    wall, processor = time.perf_counter(), time.process_time()
+    yield
+    print(
+        f"{label}: {1e3 * (time.perf_counter() - wall):.0f} ms ({1e3 * (time.process_time() - processor):.0f} ms CPU)"
+    )
+
+
+def ticks(scratch: Path) -> None:
+    jobs = sys.modules[f"{extension.MODULE}.addon.engine.jobs"]
+    api = sys.modules[f"{extension.MODULE}.addon.api"]
+    os.environ.setdefault("SETPIECE_ENGINE", sys.executable)
+    scene = extension.empty_scene()
+    bpy.ops.setpiece.add_folder(directory=str(ROOT / "samples/courtyard/photos"))
+    job = api.reconstruct(scene, api.photo_list.paths_of(scene), api.Options(quality="draft"), str(scratch))
+    spans = []
+    while job.running:
+        time.sleep(jobs.TICK_SECONDS)
+        start = time.perf_counter()
+        jobs.tick()
+        spans.append(1e3 * (time.perf_counter() - start))
+    assert not job.failure, job.failure
+    print(f"Longest of {len(spans) - 1} ticks while the engine ran: {max(spans[:-1]):.0f} ms")
+    print(f"The tick after it, which imports the result: {spans[-1]:.0f} ms")
+
+
+def large_import(scratch: Path) -> None:
+    result = synthetic.write_result(scratch / "large", cameras=50, cells=500, splats=1_000_000, degree=3)
+    scene = extension.empty_scene()
+    with timed("Importing 50 cameras, 500,000 triangles and 1,000,000 splats of degree 3"):
+        bpy.ops.setpiece.import_result(directory=str(result))
+        bpy.context.view_layer.update()
+    with timed("Then showing the splats"):
+        scene.setpiece.root.setpiece.show_splats = True
+        bpy.context.view_layer.update()
+
+
+if __name__ == "__main__":
+    print(f"Blender {bpy.app.version_string}")
+    with timed("Enabling the add-on"):
+        extension.enable()
+    with tempfile.TemporaryDirectory() as folder:
+        ticks(Path(folder))
+        large_import(Path(folder))
