@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ import bpy
 from ..backend.setpiece.errors import InputError
 from ..backend.setpiece.events import Progress, Solved
 from ..backend.setpiece.options import Options
-from ..backend.setpiece.schema import SCENE_FILE, read_scene
+from ..backend.setpiece.schema import read_scene
 from .engine import jobs
 from .engine.environment import current_engine, private_engine
 from .scene import paths, viewport
@@ -36,7 +35,9 @@ def set_up_engine(torch: str | None = None, download: bool = False, afresh: bool
 
 def check_engine() -> jobs.Job:
     _check_idle()
-    return jobs.start(jobs.Job("CHECK", [current_engine().command("doctor")], Progress("Checking", 0, 0, None)))
+    engine = current_engine()
+    commands = [*engine.mending(), engine.command("doctor")]
+    return jobs.start(jobs.Job("CHECK", commands, Progress("Checking", 0, 0, None)))
 
 
 def reconstruct(scene: Any, inputs: Sequence[Path], options: Options, results: str = "") -> jobs.Job:
@@ -44,9 +45,9 @@ def reconstruct(scene: Any, inputs: Sequence[Path], options: Options, results: s
     current import, and with the same photos lands where that one stands."""
     _check_idle()
     engine = current_engine()
-    if engine.problem or not inputs:
-        raise InputError(engine.problem or "Add some photos first.")
-    commands = [engine.set_up_command(download=False)] if engine.stale else []
+    commands = engine.mending()
+    if not inputs:
+        raise InputError("Add some photos first.")
     earlier = current_root(scene)
     options = dataclasses.replace(options, reuse=result_of(earlier) if earlier else None)
     if options.box and not options.reuse:
@@ -75,8 +76,7 @@ def reconstruct(scene: Any, inputs: Sequence[Path], options: Options, results: s
 
     def on_end(job: jobs.Job) -> None:
         overlay.hide()
-        if not (folder / SCENE_FILE).exists():
-            shutil.rmtree(folder, ignore_errors=True)
+        paths.release_folder(folder)
 
     starting = Progress("Starting the engine", 0, 0, None)
     return jobs.start(jobs.Job("RECONSTRUCT", commands, starting, on_solved, on_success, on_end, _user_is_busy))

@@ -8,12 +8,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tests" / "blender"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "blender"))
 
 import extension  # isort: skip (it has to start bpy)
 import bpy
 import synthetic
+
+PHOTOS = Path(__file__).parents[1] / "samples/courtyard/photos"
 
 
 @contextlib.contextmanager
@@ -30,7 +31,7 @@ def ticks(scratch: Path) -> None:
     api = sys.modules[f"{extension.MODULE}.addon.api"]
     os.environ.setdefault("SETPIECE_ENGINE", sys.executable)
     scene = extension.empty_scene()
-    bpy.ops.setpiece.add_folder(directory=str(ROOT / "samples/courtyard/photos"))
+    bpy.ops.setpiece.add_folder(directory=str(PHOTOS))
     job = api.reconstruct(scene, api.photo_list.paths_of(scene), api.Options(quality="draft"), str(scratch))
     spans = []
     while job.running:

@@ -41,6 +41,10 @@ class Engine:
     def command(self, *arguments: str, folder: Path | None = None) -> Command:
         return Command([str(self.python), "-I", "-u", "-X", "utf8", "-m", "setpiece", *arguments], folder)
 
+    def mending(self) -> list[Command]:
+        """What has to run before the engine can."""
+        return [self.set_up_command(download=False)] if self.stale or self.problem else []
+
     def set_up_command(self, download: bool) -> Command:
         if self.problem or not self.plan:
             raise InputError(self.problem or f"A shared engine is in use, at {self.python}. It needs no set-up.")

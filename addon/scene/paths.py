@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import shutil
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ...backend.setpiece.errors import InputError
+from ...backend.setpiece.schema import SCENE_FILE
 
 BESIDE_THE_FILE = "//setpiece"
+RELEASED = "unfinished"  # the name of a marker file
 
 
 def absolute(path: str, library: Any = None) -> Path:
@@ -35,14 +38,29 @@ def results_folder(chosen: str) -> Path:
 
 
 def claim_folder(parent: Path, name: str) -> Path:
-    """Make a numbered folder that no earlier result has."""
-    for number in itertools.count(1):
-        folder = parent / f"{name}-{number:03}"
-        try:
-            parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(FileExistsError):
-                folder.mkdir()
-                break
-        except OSError as error:
-            raise InputError(f"Cannot keep results in {parent}: {error.strerror}.") from error
-    return folder
+    """A numbered folder that no result and no running job has: a new one, or one that a stopped job released."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        return next(folder for number in itertools.count(1) if _claim(folder := parent / f"{name}-{number:03}"))
+    except OSError as error:
+        raise InputError(f"Cannot keep results in {parent}: {error.strerror}.") from error
+
+
+def release_folder(folder: Path) -> None:
+    """Unless it holds a result, remove it, or leave its finished stages to the next job."""
+    with contextlib.suppress(OSError):
+        if not any(path.is_file() for path in folder.rglob("*")):
+            shutil.rmtree(folder)
+        elif not (folder / SCENE_FILE).exists():
+            (folder / RELEASED).touch()
+
+
+def _claim(folder: Path) -> bool:
+    try:
+        if (folder / RELEASED).exists() and not (folder / SCENE_FILE).exists():
+            (folder / RELEASED).unlink()
+        else:
+            folder.mkdir()
+    except (FileExistsError, FileNotFoundError):
+        return False
+    return True

@@ -70,6 +70,15 @@ def test_the_solve_shows_at_once_and_cancel_leaves_nothing(scene, engine, result
     assert not (job.failure or overlay.shown or scene.objects or any(Path(scene.setpiece.results).iterdir()))
 
 
+def test_the_next_job_takes_up_a_failed_ones_folder(scene, engine, result):
+    engine.will(("write", result / "plates"), ("exit", 1))
+    click(scene).wait()
+    engine.will(("write", result))
+    click(scene).wait()
+    (folder,) = Path(scene.setpiece.results).iterdir()
+    assert folder == result_of(current_root(scene)) and (folder / "00.jpg").exists()
+
+
 def test_an_engine_that_ignores_cancel_is_killed(scene, engine):
     engine.will(("print", "up"), ("sleep", 600))
     job = click(scene)

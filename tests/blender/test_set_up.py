@@ -60,7 +60,8 @@ def test_an_nvidia_card_is_found(wheels, monkeypatch):
     assert environment.nvidia_card.__wrapped__() == "NVIDIA RTX"
 
 
-def test_killing_blender_ends_the_engine(engine, tmp_path):
+def test_killing_blender_ends_the_engine(engine, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # a killed Blender cannot tidy up
     engine.will(("wait for stdin", None))
     code = "import extension, bpy; extension.enable(); bpy.ops.setpiece.check_engine()"
     blender = subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parent)

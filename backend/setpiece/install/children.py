@@ -55,5 +55,7 @@ def lines_of(command: Sequence[str | Path], **variables: str) -> Iterator[str]:
     with _starting:
         _running.remove(child)
     if child.returncode:
+        if any("Retrying (Retry(total=0" in line for line in said):  # pip then blames a missing version
+            raise CommandFailed("The server could not be reached. Check the internet connection.")
         errors = [line.removeprefix("ERROR: ") for line in said if line.startswith("ERROR: ")]
         raise CommandFailed((errors or said or [f"It ended with code {child.returncode}"])[-1])

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
-from ..events import Advance, Listener, Progress, from_line
+from ..events import Advance, Failed, Listener, Progress, from_line
 from .children import CommandFailed, lines_of
 from .locks import Wheel, read_lock
 from .plan import PACKAGE, Plan
@@ -36,7 +36,8 @@ def set_up(plan: Plan, online: bool, tell: Listener) -> None:
             ("Installing libraries", _size(libraries) / INSTALL_PACE, partial(_install, plan, libraries)),
             ("Compiling kernels", COMPILE_SECONDS * ("code" in stale), partial(_compile, plan)),
         ]
-        _link(plan)
+        if "interpreter" in stale:
+            _link(plan)
         start, done, total = time.monotonic(), 0.0, sum(weight for _, weight, _ in steps)
         for stage, weight, step in (step for step in steps if step[1]):
 
@@ -108,8 +109,11 @@ def _compile(plan: Plan, advance: Advance) -> None:
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
     for line in lines_of([plan.python, "-I", "-u", "-m", "setpiece", "warm", "--json"]):
-        if isinstance(event := from_line(line), Progress):
-            advance(event.overall)
+        match from_line(line):
+            case Progress(overall=overall):
+                advance(overall)
+            case Failed(text):
+                raise CommandFailed(text)
     _stamp(plan, "code")
 
 
