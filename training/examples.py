@@ -42,8 +42,11 @@ def _rendered(number: int) -> tuple[Scene, list[Array]]:
     return scene, render(scene)
 
 
-def _photograph(rng: Generator, light: Array, exposure: float, roughness: float) -> Array:
-    """8-bit pixels from linear light. `roughness` runs from 0 for a studio to 1 for a dim hand-held video."""
+def _photograph(rng: Generator, light: Array, exposure: float, black: float, roughness: float) -> Array:
+    """8-bit pixels from linear light. `roughness` runs from 0 for a studio to 1 for a dim hand-held video.
+
+    Many cameras crush the shadows: all below `black` is lost.
+    """
     height, width = light.shape[:2]
     radius = np.add.outer(np.linspace(-1, 1, height) ** 2, np.linspace(-1, 1, width) ** 2).astype(np.float32)
     gain = exposure * np.exp(rng.normal(0, 0.45 * roughness) + rng.normal(0, 0.06 * roughness, 3))
@@ -53,6 +56,7 @@ def _photograph(rng: Generator, light: Array, exposure: float, roughness: float)
         cv2.line(streak, np.round(4 - reach).astype(int).tolist(), np.round(4 + reach).astype(int).tolist(), 1)
         image = cv2.filter2D(image, -1, (streak + streak[::-1, ::-1]) / (2 * streak.sum()))
     image = cv2.pow(np.maximum(image, 0), 1 / rng.normal(2.2, 0.12 * roughness))
+    image = (image - black) / (1 - black)
     noise = rng.standard_normal((height, width, 1), np.float32) * (0.001 + 0.012 * roughness * rng.random())
     image = cv2.GaussianBlur(image + noise, (0, 0), 0.3 + 0.6 * roughness * rng.random())
     pixels = cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
@@ -64,7 +68,8 @@ def _photograph(rng: Generator, light: Array, exposure: float, roughness: float)
 
 def _misplaced(rng: Generator, view: View, pixels: float) -> View:
     turn = Rotation.from_rotvec(rng.normal(0, pixels / view.focal, 3)).as_matrix()
-    return replace(view, world_to_camera=turn @ view.world_to_camera)
+    skew = 1 + rng.normal(0, pixels / view.width, 4) * [2, 2, 0, 0]  # as a rolling shutter squeezes a frame
+    return replace(view, lens=view.lens * skew, world_to_camera=turn @ view.world_to_camera)
 
 
 def make_example(number: int) -> Example:
@@ -75,11 +80,11 @@ def make_example(number: int) -> Example:
     view, roughness = scene.views[reference], rng.random() ** 1.3
     inverse_depth = rasterise(scene.vertices, scene.faces, view.resized(view.width // 8, view.height // 8))[0]
     exposure = spread(rng, 0.5, 1.1) / max(np.quantile(images[reference][4::8, 4::8][inverse_depth > 0], 0.95), 0.05)
-    error = 0.6 * roughness * rng.random() ** 2
+    error, black = 1.0 * roughness * rng.random() ** 2, max(0, rng.uniform(-0.1, 0.16))
     sources = tuple(
-        Picture(_misplaced(rng, scene.views[i], error), _photograph(rng, images[i], exposure, roughness))
+        Picture(_misplaced(rng, scene.views[i], error), _photograph(rng, images[i], exposure, black, roughness))
         for i in others
     )
-    picture = Picture(view, _photograph(rng, images[reference], exposure, roughness))
+    picture = Picture(view, _photograph(rng, images[reference], exposure, black, roughness))
     ties = rng.choice(inverse_depth[inverse_depth > 0], int(spread(rng, 20, 400)))
     return Example(scene, Stereo(picture, sources, view.resized(view.width // 2, view.height // 2), ties))

@@ -62,14 +62,18 @@ class Builder:
         """`plain` is the chance that it has next to no pattern; `size` is the pattern's in metres."""
         rng = self.rng
         hue = self.tint if rng.random() < 0.3 else rng.uniform(0.03, 1, 3) ** rng.choice([0.1, 0.4, 1.2])
-        light = hue / hue.max() * (brightness or rng.uniform(0.12, 1) ** 1.8)
+        light = (
+            hue
+            / hue.max()
+            * (brightness or (spread(rng, 0.003, 0.04) if rng.random() < 0.13 else rng.uniform(0.15, 1) ** 1.6))
+        )
         dark = light * rng.uniform(0.05, 0.8) * rng.uniform(0.4, 1.2, 3) ** rng.choice([0.2, 1.5])
         grain = spread(rng, 0.05, 0.9)
         if rng.random() < (self.plainness if plain is None else plain):
             dark, grain = light * (1 - spread(rng, 0.001, 0.06)), spread(rng, 0.002, 0.08)
         elif rng.random() < 0.3:
             dark, light = light, dark
-        gloss = spread(rng, 0.02, 0.6) * (rng.random() < 0.3)
+        gloss = spread(rng, 0.01, 0.5) * (rng.random() < 0.4)
         patterns, repeats = rng.integers(textures.COUNT, size=2), (spread(rng, 0.3, 2.5), spread(rng, 0.5, 4))
         self.materials.append(
             (dark, light, patterns[0], repeats[0] / size, patterns[1], repeats[1] / size, grain, gloss)
@@ -125,9 +129,15 @@ class Builder:
         for _ in range(fittings):
             across, up, kind = rng.uniform(-0.5, 0.5) * width, rng.uniform(0.1, 0.8) * height, rng.random()
             size = [spread(rng, 0.08, 1.5), spread(rng, 0.08, 1.5), 0.1 + spread(rng, 0.002, 0.5)]
-            if kind < 0.2:
-                fix(BOX, across, 1, [0.9, 2, 0.12], self.material(0.8, brightness=rng.choice([0.015, 0.1, 0.8])))
-            elif kind < 0.3:
+            if kind < 0.25:
+                fix(
+                    BOX,
+                    across,
+                    1,
+                    [0.9, 2, 0.12],
+                    self.material(0.8, brightness=rng.choice([0.003, 0.01, 0.03, 0.2, 0.8])),
+                )
+            elif kind < 0.33:
                 fix(shapes.relief(rng), across, up, [width / 2, height, size[2] + 0.1], self.material(0.1))
             elif kind < 0.45:
                 paint = self.material()
@@ -221,7 +231,7 @@ def _views(rng: Generator, eye: Array, target: Array, zoom: float) -> tuple[View
 def make_scene(seed: int) -> Scene:
     rng = np.random.default_rng([1, seed])
     builder = Builder(rng)
-    layout = (_room, _street, _still_life)[rng.choice(3, p=[0.5, 0.23, 0.27])]
+    layout = (_room, _street, _still_life)[rng.choice(3, p=[0.52, 0.22, 0.26])]
     eye, target, lamp = layout(builder)
     zoom = spread(rng, *{_room: (0.65, 1.09), _street: (0.7, 1.8), _still_life: (1.1, 2.8)}[layout])
     vertices, faces, normals, face_materials = (np.concatenate(column) for column in zip(*builder.parts, strict=True))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -41,6 +43,9 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
 
             return folder.stage(name, depends_on, tracked)
 
+        if wants_depth := bool({"mesh", "splats"} & set(options.only)):
+            # torch takes seconds to load, which pass while the solver works. Cameras alone do not need it.
+            threading.Thread(target=importlib.import_module, args=(".dense", __package__)).start()
         given = [(photo.name, photo.digest) for photo in photos], _digests(options.cameras)
         solved = stage("solve", given, lambda work, advance: run_solver(photos, options.cameras, work, advance))
         solve = store.load(Solve, solved / SOLVE_FILE)
@@ -52,8 +57,8 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
         earlier = folder.scene()
         mesh, splats = (earlier.mesh, earlier.splats) if earlier and earlier.cameras == cameras else (None, None)
         stages = [solved, plates]
-        if {"mesh", "splats"} & set(options.only):
-            from . import dense  # brings torch, which cameras alone do not need
+        if wants_depth:
+            from . import dense
 
             job = dense.Job(solve, cameras, plates, options, tell)
             predicted = stage("predict", (solved.name, dense.weights_digest(), options.quality), job.predict)

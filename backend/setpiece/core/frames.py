@@ -44,5 +44,5 @@ class DepthMap:
     opacity: Array  # uint8, 255 times the chance that the depth is right to a pixel
     normal: Array  # (h, w, 3) int8, 127 times the unit normal in camera axes
     stretch: Array  # uint8, 32 times the Gaussian's length over the pixel's width
-    void: Array  # bool: sky or an empty backdrop
+    void: Array  # bool: sky, an empty backdrop, or too far to tell
     trusted: Array  # bool: fit to build on

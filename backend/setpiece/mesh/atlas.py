@@ -12,39 +12,36 @@ from ..core.kernels import kernel
 from ..core.threads import each
 from ..core.values import Array
 from .sight import Sight
-from .topology import area_normals, components, twins
+from .topology import components, twins
 
 MARGIN = 2  # texels around each patch, for filtering
 _CHOICES = 6  # photos that a face remembers
 _TILE = 500  # patches are cut along a grid of this many pixels, so that long, bent ones do not waste their rectangles
 
 
-def _candidates(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[Array, Array]:
-    """For each face, the photos (m, _CHOICES) that show it best, and their merits."""
-    centres, normals = vertices[faces].mean(1), area_normals(vertices, faces)
-    offsets = np.einsum("nk,nk->n", centres, normals)
-
-    def merits(sight: Sight) -> Array:
-        corners = sight.merits(vertices)[faces.T]
-        in_front = (sight.view.project(vertices)[1] > 0)[faces.T].all(0)
-        facing = np.where(normals @ sight.view.centre > offsets, 1, 0.01)  # a patch with a fold would overlap itself
-        return (corners.min(0) + 0.02 * (corners.sum(0) + sight.merits(centres))) * facing * in_front
-
-    photos, best = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
-    least = np.zeros(len(faces), np.float32)
-    for photo, merit in enumerate(each(merits, sights)):
-        rows = np.flatnonzero(merit > least)
-        worst = best[rows].argmin(1)
-        photos[rows, worst], best[rows, worst] = photo, merit[rows]
-        least[rows] = best[rows].min(1)
-    return photos, best
+@kernel
+def _enlist(photo: int, merit: Array, photos: Array, merits: Array) -> None:
+    """Put a photo in its place on each face's list, which runs from the best."""
+    for face in range(len(merit)):
+        place = _CHOICES
+        while place > 0 and merit[face] > merits[face, place - 1]:
+            place -= 1
+            if place + 1 < _CHOICES:
+                photos[face, place + 1], merits[face, place + 1] = photos[face, place], merits[face, place]
+            photos[face, place], merits[face, place] = photo, merit[face]
 
 
-def choose_photos(sights: Sequence[Sight], vertices: Array, faces: Array) -> Array:
+def shortlist(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[Array, Array]:
+    """For each face, the photos (m, _CHOICES) that best show all of it, and their merits."""
+    photos, merits = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
+    for photo, (least, most) in enumerate(each(lambda sight: sight.merits(vertices, faces), sights)):
+        _enlist(photo, least + 0.05 * most, photos, merits)
+    return photos, merits
+
+
+def choose_photos(photos: Array, merits: Array, faces: Array) -> Array:
     """The photo that lays out each face, or -1. Neighbours share one where it is nearly as good."""
-    photos, merits = _candidates(sights, vertices, faces)
-    merits /= merits.max(1, keepdims=True) + 1e-30
-    labels = np.where(merits.any(1), photos[np.arange(len(faces)), merits.argmax(1)], -1)
+    labels, merits = np.where(merits[:, 0] > 0, photos[:, 0], -1), merits / (merits[:, :1] + np.float32(1e-30))
     one, other = (twins(faces) // 3).T
     pairs = np.concatenate([one, other]), np.concatenate([other, one])
     adjacent = coo_matrix((np.ones(2 * len(one), bool), pairs), (len(faces),) * 2).tocsr()
@@ -60,7 +57,9 @@ def _spread_labels(labels: Array, photos: Array, merits: Array, starts: Array, n
             best, most = labels[face], 0.0
             around = neighbours[starts[face] : starts[face + 1]]
             for neighbour in around:
-                label, merit = labels[neighbour], 0.0 if merits[face].max() > 0 else 1.0
+                if labels[neighbour] == best and most > 0:
+                    continue
+                label, merit = labels[neighbour], 0.0 if merits[face, 0] > 0 else 1.0
                 for choice in range(_CHOICES):
                     merit += merits[face, choice] * (photos[face, choice] == label)
                 if label < 0 or merit < 0.3:
@@ -100,7 +99,10 @@ def lay_out(
     patch = components(pairs[(kinds[pairs[:, 0]] == kinds[pairs[:, 1]]).all(1)], len(faces))
     order = np.argsort(patch, kind="stable")
     starts = np.searchsorted(patch[order], np.arange(patch.max() + 1))
-    low, high = np.minimum.reduceat(pixels.min(1)[order], starts), np.maximum.reduceat(pixels.max(1)[order], starts)
+    low, high = (
+        np.minimum.reduceat(np.minimum.reduce(tuple(pixels[order].transpose(1, 0, 2))), starts),
+        np.maximum.reduceat(np.maximum.reduce(tuple(pixels[order].transpose(1, 0, 2))), starts),
+    )
     scale = 1.0
     while True:
         # Whole-pixel offsets keep texels on the photo's own pixels, where resampling loses nothing.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,12 @@ LEAST_ERROR = 0.0015  # cameras are never exact, so no pixel may outvote the res
 SEEN_THROUGH = 0.4  # the weight of a ray that only passes by, against one that ends nearby
 
 
+class Votes(NamedTuple):
+    distance: Array  # positive in free space; NaN where no map sees
+    support: Array  # the share of the vote for a surface nearby
+    dissent: Array  # the root mean square of the maps' distances
+
+
 @dataclass(frozen=True)
 class Field:
     maps: Sequence[DepthMap]
@@ -27,18 +34,15 @@ class Field:
         """(h, w): the size of cell that each pixel can fill."""
         return depth_map.depth * np.maximum(self.cell_pixels / depth_map.view.focal, CELL_ERRORS * depth_map.error)
 
-    def at(self, points: Array, cells: Array) -> tuple[Array, Array]:
-        """For points (n, 3) in cells of these sizes: the distance, and the share of the vote for a surface nearby.
-
-        The distance is positive in free space, and NaN where no map sees.
-        """
+    def at(self, points: Array, cells: Array) -> Votes:
+        """For points (n, 3) in cells of these sizes."""
         points, cells = np.ascontiguousarray(points, np.float32), np.ascontiguousarray(cells, np.float32)
-        sums = np.zeros((len(points), 3), np.float32)
+        sums = np.zeros((len(points), 4), np.float32)
         for m in self.maps:
             pixels = m.depth, m.error, m.normal, m.trusted
             spread(_vote, len(points), points, cells, m.view.projection, m.view.lens, *pixels, self.cell_pixels, sums)
-        distance, weight, near = sums.T
-        return np.divide(distance, weight, out=np.full_like(weight, np.nan), where=weight > 0), near / (weight + 1e-9)
+        distance, weight, near, square = (sums / (sums[:, 1:2] + np.float32(1e-30))).T
+        return Votes(np.where(weight > 0, distance, np.nan), near, np.sqrt(square))
 
 
 @kernel
@@ -46,7 +50,7 @@ def _vote(
     start: int, stop: int, points: Array, cells: Array, projection: Array, lens: Array,
     depths: Array, errors: Array, normals: Array, trusted: Array, cell_pixels: float, sums: Array,
 ) -> None:  # fmt: skip
-    """Add one map's weighted distance, its weight, and its weight if the surface is near, to `sums` (n, 3)."""
+    """Add one map's weighted distance, weight, weight if the surface is near, and weighted square to `sums` (n, 4)."""
     height, width = depths.shape
     for i in range(start, stop):
         column, row, depth = project(projection, points[i, 0], points[i, 1], points[i, 2])
@@ -68,4 +72,5 @@ def _vote(
         weight *= SEEN_THROUGH if distance > band else min(1.0, 2.05 + 2 * distance / band)
         sums[i, 0] += weight * min(distance, band)
         sums[i, 1] += weight
+        sums[i, 3] += weight * min(distance, band) ** 2
         sums[i, 2] += weight if abs(distance) < 0.5 * own_band and abs(depth - surface) < 1.5 * own_band else 0.0

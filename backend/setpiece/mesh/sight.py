@@ -19,6 +19,7 @@ from .topology import unit, vertex_normals
 
 PIXELS = 200_000
 FEATHER = 7  # pixels over which a photo fades out towards a depth edge or its frame
+_FROM_BEHIND = 0.05  # of its merit is left to a face that a photo sees from behind
 _BEHIND = 1.012  # a point farther than this times the depth there is hidden
 
 
@@ -29,9 +30,11 @@ class Sight:
     merit: Array  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
     gains: Array  # (h', w', 3) that even out its exposure
 
-    def merits(self, points: Array) -> Array:
-        """(n,) for world points; 0 where they are hidden."""
-        return _merits(np.ascontiguousarray(points, np.float32), self.view.projection, self.limit, self.merit)
+    def merits(self, vertices: Array, faces: Array) -> tuple[Array, Array]:
+        """Each face's least and greatest merit, of its corners and its centre. A hidden point has none."""
+        least, most = np.zeros((2, len(faces)), np.float32)
+        _merits(vertices, faces, self.view.projection, self.limit, self.merit, least, most)
+        return least, most
 
 
 @inline
@@ -42,12 +45,26 @@ def merit_at(limit: Array, merit: Array, column: float, row: float, depth: float
 
 
 @kernel
-def _merits(points: Array, projection: Array, limit: Array, merit: Array) -> Array:
-    merits = np.empty(len(points), np.float32)
-    for i in range(len(points)):
-        column, row, depth = project(projection, points[i, 0], points[i, 1], points[i, 2])
-        merits[i] = merit_at(limit, merit, column, row, depth)
-    return merits
+def _merits(
+    vertices: Array, faces: Array, projection: Array, limit: Array, merit: Array, least: Array, most: Array
+) -> None:
+    seen = np.empty((len(vertices), 4), np.float32)
+    for i in range(len(vertices)):
+        column, row, depth = project(projection, vertices[i, 0], vertices[i, 1], vertices[i, 2])
+        seen[i, 0], seen[i, 1], seen[i, 2], seen[i, 3] = column, row, depth, merit_at(limit, merit, column, row, depth)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        if min(seen[a, 2], seen[b, 2], seen[c, 2]) <= 0:
+            continue
+        turn = (seen[b, 0] - seen[a, 0]) * (seen[c, 1] - seen[a, 1]) - (seen[b, 1] - seen[a, 1]) * (
+            seen[c, 0] - seen[a, 0]
+        )
+        low, high = min(seen[a, 3], seen[b, 3], seen[c, 3]), max(seen[a, 3], seen[b, 3], seen[c, 3])
+        if turn < 0 and low == 0:
+            depth = 3 / (1 / seen[a, 2] + 1 / seen[b, 2] + 1 / seen[c, 2])
+            column, row = (seen[a, 0] + seen[b, 0] + seen[c, 0]) / 3, (seen[a, 1] + seen[b, 1] + seen[c, 1]) / 3
+            high = max(high, merit_at(limit, merit, column, row, depth))
+        least[face], most[face] = (low, high) if turn < 0 else (0.0, _FROM_BEHIND * high)
 
 
 def _look(plate: Plate, vertices: Array, faces: Array, normals: Array) -> tuple[View, Array, Array, Picture, Array]:

@@ -18,6 +18,7 @@ from .field import Field
 from .octree import Cube, contour, split_cells
 from .topology import compact
 
+KEPT_SHARE = 0.6  # of the contour's triangles, at most: the rest are slivers and flat parts that add nothing
 BOX_CELL_PIXELS = 1.0  # the finest that the cells get inside a box
 # Wished corners for each triangle of the budget. Past it cells grow, which bounds memory and the simplifier's time.
 MOST_WISHES = 3
@@ -66,7 +67,7 @@ def fuse(
         field = Field(maps, field.cell_pixels * excess**0.5)
         cube, wishes = _wishes(field, box)
     advance(0.15)
-    vertices, cells, faces = contour(cube, split_cells(wishes), lambda points, sizes: field.at(points, sizes)[0])
+    vertices, cells, faces = contour(cube, split_cells(wishes), lambda points, sizes: field.at(points, sizes).distance)
     advance(0.5)
     vertices, faces = tidy.settle(field, vertices, cells, faces)
     if box:
@@ -77,4 +78,6 @@ def fuse(
     vertices, faces = tidy.close_holes(field, vertices, cells, faces)
     advance(0.7)
     eyes = np.array([depth_map.view.centre for depth_map in maps])
-    return tidy.simplify(tidy.smooth_borders(vertices, faces), faces, eyes, budget)
+    return tidy.simplify(
+        tidy.smooth_borders(vertices, faces), faces, eyes, min(budget, max(round(KEPT_SHARE * len(faces)), 1000))
+    )

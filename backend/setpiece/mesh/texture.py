@@ -19,7 +19,7 @@ from ..core.raster import rasterise
 from ..core.threads import spread
 from ..core.values import Array, Mesh
 from ..events import Advance
-from .atlas import MARGIN, choose_photos, lay_out
+from .atlas import MARGIN, choose_photos, lay_out, shortlist
 from .sight import Sight, merit_at, survey
 from .topology import compact
 
@@ -30,23 +30,17 @@ def paint(
     plates: Sequence[Plate], vertices: Array, faces: Array, plate_pixels: int, side: int, advance: Advance
 ) -> Mesh:
     sights = survey(plates, vertices, faces)
-    labels = choose_photos(sights, vertices, faces)
+    photos, merits = shortlist(sights, vertices, faces)
+    labels = choose_photos(photos, merits, faces)
     faces, vertices = compact(faces[labels >= 0], vertices)
-    views = [plate.view.within(plate_pixels) for plate in plates]
+    views, best = [plate.view.within(plate_pixels) for plate in plates], merits[labels >= 0, 0]
     texels, depths, size = lay_out(views, labels[labels >= 0], vertices, faces, side)
     owners = _owners(texels, depths, *size)
     advance(0.4)
 
-    def span(sight: Sight) -> tuple[Array, Array]:
-        corners = sight.merits(vertices)[faces.T]
-        return corners.min(0), np.maximum(corners.max(0), sight.merits(centres))
-
-    centres, assured, best = vertices[faces].mean(1), np.zeros(len(faces), f32), np.full(len(faces), 1e-20, f32)
-    for least, most in map(span, sights):
-        assured, best = np.maximum(assured, least), np.maximum(best, most)
     to_world, sums = _texel_to_world(texels, vertices[faces]), np.zeros((*owners.shape, 4), f32)
     for done, (plate, view, sight) in enumerate(zip(plates, views, sights, strict=True), 1):
-        wanted = span(sight)[1] > WORTH_BLENDING * assured
+        wanted = sight.merits(vertices, faces)[1] > WORTH_BLENDING * best
         if wanted.any():
             pixels = corrected(plate.read(view).pixels, sight.gains)
             seen = sight.view.projection, sight.limit, sight.merit, pixels

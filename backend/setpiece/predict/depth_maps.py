@@ -18,6 +18,7 @@ from .agreement import cross_check
 from .gaussians import normals
 from .neighbours import Plan, plan, thin_out
 from .network import Network
+from .planes import flatten
 from .stereo import Stereo
 
 GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smear across a depth edge
@@ -58,7 +59,7 @@ def depth_map(network: Network, plate: int, stereo: Stereo, doublings: int) -> D
 
     normal = normals(view, disparity, detail.slope)
     facing = -np.einsum("yxk,yxk->yx", array(normal), view.rays())
-    void = array(detail.void) > 0
+    void = (array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY)
     return DepthMap(
         plate,
         view,
@@ -68,7 +69,7 @@ def depth_map(network: Network, plate: int, stereo: Stereo, doublings: int) -> D
         normal=array((normal * 127).round(), torch.int8),
         stretch=array((detail.stretch.exp() * 32).clamp(32, 255), torch.uint8),
         void=void,
-        trusted=~void & (facing > GRAZING) & (array(disparity) > NEAREST_TO_INFINITY),
+        trusted=~void & (facing > GRAZING),
     )
 
 
@@ -80,4 +81,4 @@ def predict(
     for found in each(lambda pair: depth_map(network, *pair, effort.doublings), sets.items()):
         maps.append(found)
         advance(len(maps) / (len(sets) + 1))
-    return cross_check(maps)
+    return flatten(cross_check(maps))

@@ -42,10 +42,11 @@ def double(image: Tensor) -> Tensor:
 
 
 class UNet(nn.Module):
-    """Halves the resolution from each width to the next, and comes back."""
+    """Halves the resolution from each width to the next, and comes back. `whole` lets it see the entire picture."""
 
-    def __init__(self, *widths: int) -> None:
+    def __init__(self, *widths: int, whole: bool = False) -> None:
         super().__init__()
+        self.whole = head(widths[-1], widths[-1]) if whole else None
         self.down = nn.ModuleList(convolution(fine, coarse, stride=2) for fine, coarse in pairwise(widths))
         self.mix = nn.ModuleList(convolution(coarse, coarse) for coarse in widths[1:])
         self.narrow = nn.ModuleList(convolution(coarse, fine, 1) for fine, coarse in pairwise(widths))
@@ -57,6 +58,8 @@ class UNet(nn.Module):
             skips.append(features)
             features = down(features).relu_()
             features = features + mix(features).relu_()
+        if self.whole is not None:
+            features = (features + self.whole(features.mean((2, 3), keepdim=True))).relu_()
         for skip, narrow, up in zip(skips[::-1], self.narrow[::-1], self.up[::-1], strict=True):
             features = skip + functional.interpolate(narrow(features), skip.shape[2:], mode="bilinear")
             features = features + up(features).relu_()

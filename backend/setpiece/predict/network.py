@@ -61,7 +61,7 @@ class Completion(nn.Module):
         super().__init__()
         self.read_fine = convolution(_SWEEP + _LOOKS + 1, self.WIDTH, 2, 2)
         self.read_coarse = convolution(_SWEEP, self.WIDTH, 1)
-        self.body = UNet(self.WIDTH, 48, 64, 96, 96)
+        self.body = UNet(self.WIDTH, 48, 64, 96, 96, whole=True)  # black is a door in a room, and void around an object
         self.first = head(self.WIDTH, self._CONTROLS)
         self.read_fit = convolution(self.WIDTH + self._CANDIDATES + 4, 24, 1)
         self.review = UNet(24, 32, 48)

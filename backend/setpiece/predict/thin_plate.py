@@ -6,12 +6,14 @@ to say what to trust and where the plate may crease or tear.
 
 from __future__ import annotations
 
+import ctypes
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.linalg import cho_solve_banded, cholesky_banded
+from numba.extending import get_cython_function_address
+from scipy.linalg import cho_solve_banded
 
 from ..core.values import Array
 
@@ -23,6 +25,9 @@ STENCILS: tuple[Stencil, ...] = (
     ((0, 0, 1), (0, 1, -1), (1, 0, -1), (1, 1, 1)),
     ((0, 0, -1), (0, 1, 1)),
     ((0, 0, -1), (1, 0, 1)),
+)
+_PBTRF = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 6)(
+    get_cython_function_address("scipy.linalg.cython_lapack", "dpbtrf")
 )
 
 
@@ -43,6 +48,15 @@ def _apply(stencil: Stencil, image: Array) -> Any:
     return sum(weight * image[_window(stencil, image.shape, down, right)] for down, right, weight in stencil)
 
 
+def _factorised(band: Array) -> Array:
+    """`scipy.linalg.cholesky_banded` in place, but without holding the GIL, so that photos can run side by side."""
+    size, width, rows, status = (ctypes.c_int(n) for n in (band.shape[1], len(band) - 1, len(band), 0))
+    _PBTRF(b"L", ctypes.byref(size), ctypes.byref(width), band.ctypes.data, ctypes.byref(rows), ctypes.byref(status))
+    if status.value:
+        raise RuntimeError("The network gave weights that are not numbers.")
+    return band
+
+
 class _System:
     """The normal equations as a band matrix, numbered along the shorter side to keep the band narrow."""
 
@@ -59,7 +73,7 @@ class _System:
         band = np.zeros((max(diagonals) + 1, trust.size), order="F")
         for distance, diagonal in diagonals.items():
             band[distance] = diagonal.ravel(self.order)
-        self.factor = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
+        self.factor = _factorised(band)
 
     def solve(self, image: Array) -> Array:
         flat = cho_solve_banded((self.factor, True), image.ravel(self.order), check_finite=False)

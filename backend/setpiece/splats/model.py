@@ -6,11 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..core.threads import each
 from ..core.values import Splats
 from .render import Gaussians
 
 # Adam's step sizes at the start. A shift counts in the splat's own widths, so near and far parts move alike.
 RATES = {"shift": 0.12, "growth": 0.035, "rotations": 0.02, "logits": 0.1, "base": 0.025, "rest": 0.004}
+BETAS = 0.85, 0.99  # short memories, for a short polish
+HELD = ("shift", "growth", "rest")
 FAINT = 0.04  # splats of less opacity are pruned
 MOST_GROWTH = 1.4  # the logarithm of how far an axis may outgrow the prediction: no needles, no fog
 _CHILD = 0.62  # a split splat's longest axis, of its parent's
@@ -29,14 +32,16 @@ class Model:
             "base": start["harmonics"][:, 0].clone(),
             "rest": self.anchors.new_zeros(len(self.anchors), (degree + 1) ** 2 - 1, 3),
         }
-        groups = [
-            {
-                "params": [value.requires_grad_()],
-                "weight_decay": hold / RATES[name] * (name in ("shift", "growth", "rest")),
-            }
+        self.optimisers = {
+            name: torch.optim.AdamW(
+                [value.requires_grad_()],
+                betas=BETAS,
+                eps=1e-15,
+                weight_decay=hold / RATES[name] * (name in HELD),
+                fused=True,
+            )
             for name, value in self.values.items()
-        ]
-        self.optimiser = torch.optim.AdamW(groups, betas=(0.85, 0.99), eps=1e-15, fused=True)
+        }
 
     def gaussians(self) -> Gaussians:
         v = self.values
@@ -46,15 +51,17 @@ class Model:
         )
 
     def step(self, pace: float) -> None:
-        for group, rate in zip(self.optimiser.param_groups, RATES.values(), strict=True):
-            group["lr"] = rate * pace
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        def advance(name: str) -> None:
+            self.optimisers[name].param_groups[0]["lr"] = RATES[name] * pace
+            self.optimisers[name].step()
+            self.values[name].grad = None
+
+        list(each(advance, reversed(RATES)))
         self.values["growth"].data.clamp_(-MOST_GROWTH, MOST_GROWTH)
 
     def _pull(self, name: str) -> Tensor:
         """How hard the photos have lately pulled on this value of each splat."""
-        return self.optimiser.state[self.values[name]]["exp_avg_sq"].sum(1).sqrt()  # type: ignore[no-any-return]
+        return self.optimisers[name].state[self.values[name]]["exp_avg_sq"].sum(1).sqrt()  # type: ignore[no-any-return]
 
     @torch.no_grad()
     def revise(self, budget: int, share: float) -> None:
@@ -76,10 +83,10 @@ class Model:
 
     def _take(self, rows: Tensor) -> None:
         self.anchors, self.sizes = self.anchors[rows], self.sizes[rows]
-        for group, (name, old) in zip(self.optimiser.param_groups, self.values.items(), strict=True):
-            self.values[name] = group["params"][0] = new = old[rows].requires_grad_()
-            state = self.optimiser.state.pop(old)
-            self.optimiser.state[new] = {key: value[rows] if value.dim() else value for key, value in state.items()}
+        for name, optimiser in self.optimisers.items():
+            state = optimiser.state.pop(self.values[name])
+            self.values[name] = optimiser.param_groups[0]["params"][0] = new = self.values[name][rows].requires_grad_()
+            optimiser.state[new] = {key: value[rows] if value.dim() else value for key, value in state.items()}
 
     @torch.no_grad()
     def splats(self) -> Splats:

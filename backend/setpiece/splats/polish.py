@@ -34,15 +34,15 @@ def degree_for(photos: int, steps: int) -> int:
     return min(int(np.searchsorted([6, 20, 40], photos, "right")), int(np.searchsorted([1, 800, 2000], steps, "right")))
 
 
-def _loss(model: Model, target: Target, exposure: Tensor, rng: np.random.Generator) -> Tensor:
-    photo = torch.from_numpy(target.picture.pixels).to(exposure.device).permute(2, 0, 1).contiguous() / 255
-    colour, clear = render(model.gaussians(), target.picture.view).split([3, 1])
+def learn_from(model: Model, target: Target, exposure: Tensor, rng: np.random.Generator) -> None:
+    """Leave one photo's gradients on the model and on `exposure`, the logarithm of the photo's three gains."""
+    image, gains = render(model.gaussians(), target.picture.view), exposure.detach().exp().numpy()
     # A backdrop that changes with every step makes surfaces opaque; the void shows the photo itself, and stays empty.
-    backdrop = torch.where(
-        torch.from_numpy(target.void).to(photo.device), photo, photo.new_tensor(rng.random((3, 1, 1)))
-    )
-    image = torch.addcmul(colour * exposure.exp()[:, None, None], clear, backdrop)
-    return photo_loss(image, photo, *rng.integers(WINDOW, size=2))
+    chance = rng.random(3), rng.integers(WINDOW, size=2)
+    pixels = image.detach().contiguous().cpu().numpy()
+    _, by_image, by_gains = photo_loss(pixels, target.picture.pixels, target.void, gains, *chance)
+    image.backward(torch.from_numpy(by_image).to(image.device))
+    exposure.grad = torch.from_numpy(by_gains * gains)
 
 
 def polish(
@@ -50,12 +50,12 @@ def polish(
 ) -> Splats:
     rng = np.random.default_rng(0)
     model = Model(splats, degree_for(len(targets), steps), HOLD / len(targets), device)
-    exposures = [torch.tensor(-np.log(t.gain), dtype=torch.float32, device=device, requires_grad=True) for t in targets]
+    exposures = [torch.tensor(-np.log(t.gain), requires_grad=True) for t in targets]
     tuner = torch.optim.Adam(exposures, EXPOSURE_RATE)
     order = np.concatenate([rng.permutation(len(targets)) for _ in range(steps // len(targets) + 1)])
     revisions = {round(share * steps) for share in REVISIONS if share * steps > len(targets)}
     for step, index in enumerate(order[:steps], 1):
-        _loss(model, targets[index], exposures[index], rng).backward()
+        learn_from(model, targets[index], exposures[index], rng)
         model.step(min(1, 1.5 * (1 - step / steps) + 0.03))
         tuner.step()
         tuner.zero_grad()

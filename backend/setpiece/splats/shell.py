@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ..core.camera import resize
+from ..core.threads import each
 from ..core.values import Array, Splats
 from .polish import Target
 from .projection import DC
@@ -18,6 +19,7 @@ from .render import Gaussians, render
 
 DISTANCE = 3.0  # times the reach of the splats and the cameras: far enough to shift little from photo to photo
 PIXELS = 20_000
+_BLEED_STEPS = 60
 RIM = 0.12  # radians by which it reaches past the photos' frames, so that a view beside them shows no black
 
 
@@ -27,17 +29,35 @@ def _directions(count: int) -> Array:
     return np.column_stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height])
 
 
-@torch.no_grad()
+def _by_distance(splats: Splats, centre: Array, reach: float) -> Gaussians:
+    """The splats in a grey that tells how fit each is to stand in for the shell: black close by, white at `reach`."""
+    fitness = np.minimum(np.linalg.norm(splats.positions - centre, axis=1, keepdims=True) / reach, 1) ** 6
+    columns = splats.positions, splats.scales, splats.rotations, splats.opacities
+    grey = ((fitness - 0.5) / DC).repeat(3, 1).astype(np.float32)
+    return Gaussians(*map(torch.from_numpy, (*columns, grey, splats.harmonics[:, :0])))
+
+
 def _sample(near: Gaussians, target: Target, points: Array) -> Array:
-    """(n, 4): the weighted colour that a photo has towards each point, and the weight. Uncovered pixels count most."""
+    """(n, 4): a photo's weighted colour towards each point, and the weight. The void counts most, then what is far."""
     view = target.picture.view.within(PIXELS)
-    clear = render(near, view)[3].numpy()
-    weight = (clear**2 + 1e-3) * (1 + 30 * resize(target.void.astype(np.float32), view.width, view.height))
+    fitness, _, _, clear = render(near, view).numpy()
+    weight = (
+        0.1 * fitness + clear**2 * (0.1 + 3 * resize(target.void.astype(np.float32), view.width, view.height)) + 1e-6
+    )
     colour = target.picture.seen_as(view).pixels * (target.gain / 255).astype(np.float32)
     weighted = cv2.blur(np.dstack([colour * weight[..., None], weight]), (3, 3))
     shown, sums = view.shows(points), np.zeros((len(points), 4))
     columns, rows = view.project(points[shown])[0].astype(int).T
     sums[shown] = weighted[rows, columns]
+    return sums
+
+
+def _bled(sums: Array, directions: Array) -> Array:
+    """Let well-seen directions lend their colour to hidden ones, so that a disocclusion shows its surroundings."""
+    around, spread = KDTree(directions).query(directions, min(7, len(directions)))[1].reshape(len(sums), -1), sums
+    for _ in range(_BLEED_STEPS):
+        spread = spread[around].mean(1)
+        sums = sums + spread * (0.1 / _BLEED_STEPS)
     return sums
 
 
@@ -51,14 +71,13 @@ def with_shell(splats: Splats, targets: Sequence[Target], count: int) -> Splats:
     directions = _directions(round(count / min(1, 1.5 * in_sight + 0.03)))
     points = centre + radius * directions
 
-    columns = splats.positions, splats.scales, splats.rotations, splats.opacities, splats.harmonics
-    near = Gaussians(*map(torch.from_numpy, (*columns[:4], splats.harmonics[:, 0], splats.harmonics[:, :0])))
-    sums = sum(_sample(near, target, points) for target in targets) + np.zeros(4)
+    near = _by_distance(splats, centre, radius / DISTANCE)
+    sums = sum(each(lambda target: _sample(near, target, points), targets), np.zeros(4))
     if not (seen := sums[:, 3] > 0).any():
         return splats
     gap, nearest = KDTree(directions[seen]).query(directions, distance_upper_bound=RIM)
     kept = np.argsort(gap, kind="stable")[: min(count, int(np.isfinite(gap).sum()))]
-    colours = sums[seen][nearest[kept]]
+    colours = _bled(sums[seen][nearest[kept]], directions[kept])
 
     harmonics = np.zeros((len(kept), *splats.harmonics.shape[1:]))
     harmonics[:, 0] = (colours[:, :3] / colours[:, 3:] - 0.5) / DC
@@ -72,6 +91,7 @@ def with_shell(splats: Splats, targets: Sequence[Target], count: int) -> Splats:
         np.full(len(kept), 0.98),
         harmonics,
     )
+    columns = splats.positions, splats.scales, splats.rotations, splats.opacities, splats.harmonics
     positions, scales, rotations, opacities, harmonics = (
         np.concatenate(pair, dtype=np.float32) for pair in zip(columns, shell, strict=True)
     )

@@ -1,0 +1,188 @@
+"""The mesh and the splats from exact depth maps of a room's corner, whose walls are the planes x, y, z = 0."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+from PIL import Image
+from plyfile import PlyData
+
+from setpiece.core.effort import EFFORTS
+from setpiece.core.frames import DepthMap, Plate
+from setpiece.core.values import Splats
+from setpiece.errors import InputError
+from setpiece.export.glb import write_glb
+from setpiece.export.ply import write_ply
+from setpiece.mesh import topology
+from setpiece.mesh.surface import Box, fuse
+from setpiece.mesh.texture import paint
+from setpiece.predict.agreement import cross_check
+from setpiece.predict.planes import flatten
+from setpiece.splats.build import build_splats
+from setpiece.splats.loss import SSIM_SHARE, photo_loss
+from setpiece.splats.merge import merge
+from setpiece.splats.render import Gaussians, render
+from setpiece.warm import corner_photo, corner_views
+
+VIEWS = corner_views(5)
+HELD_OUT = corner_views(4)[1]
+
+
+def ignore(_):
+    pass
+
+
+def exact_map(index, view):
+    depth = corner_photo(view)[1].astype(np.float32)
+    normal = view.rotation.T[view.lift(depth).argmin(2)]
+    stretch = np.linalg.norm(view.rays(), axis=2) / -(normal * view.rays()).sum(2)
+    everywhere = np.ones(depth.shape, bool)
+    gaussians = (
+        np.uint8(255) * everywhere,
+        (normal * 127).round().astype(np.int8),
+        (32 * stretch).clip(32, 255).astype(np.uint8),
+    )
+    return DepthMap(index, view, depth, np.full_like(depth, 0.001), *gaussians, ~everywhere, everywhere)
+
+
+@pytest.fixture
+def maps():
+    return [exact_map(*pair) for pair in enumerate(VIEWS)]
+
+
+@pytest.fixture(scope="module")
+def plates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plates")
+    for index, (view, gain) in enumerate(zip(VIEWS, [0.75, 1, 1.1, 0.85, 1])):
+        Image.fromarray((corner_photo(view)[0] * gain).clip(0, 255).astype(np.uint8)).save(folder / f"{index}.png")
+    return [Plate(view, folder / f"{index}.png") for index, view in enumerate(VIEWS)]
+
+
+def psnr(image, photo):
+    return -10 * np.log10(np.square(image - photo / 255).mean())
+
+
+def test_the_mesh_is_one_piece_on_the_walls_within_its_budget(maps):
+    for depth_map in maps:
+        depth_map.trusted[np.linalg.norm(depth_map.view.lift(depth_map.depth) - [0.7, 0.7, 0], axis=2) < 0.15] = False
+    maps[2].depth[40:60, 40:60] *= 0.7  # a floater
+    vertices, faces = fuse(cross_check(maps), 2.4, 3000, None, ignore)
+    assert 2000 < len(faces) <= 3000
+    assert np.quantile(abs(vertices.min(1)), 0.98) < 0.02
+    assert topology.components(topology.twins(faces) // 3, len(faces)).max() == 0
+    rim = vertices[topology.half_edges(faces)[topology.borders(faces), 0]]
+    assert np.linalg.norm(rim - [0.7, 0.7, 0], axis=1).min() > 0.3
+    assert (topology.area_normals(vertices, faces).sum(1) > 0).mean() > 0.99
+
+
+def test_a_box_gets_the_whole_mesh(maps):
+    box = Box((0.6, 0.6, 0, 0.8, 0.4, 0.5, 0, 0, 45))
+    vertices, faces = fuse(maps, 2.4, 100_000, box, ignore)
+    everything, all_faces = fuse(maps, 2.4, 100_000, None, ignore)
+    assert box.holds(vertices, 0.01).all()
+    assert np.ptp(vertices @ [1, 1, 0]) > 1.7 * np.ptp(vertices @ [1, -1, 0])
+    assert len(faces) > 2 * box.holds(everything[all_faces].mean(1)).sum()
+    with pytest.raises(InputError, match="box holds no surface"):
+        fuse(maps, 2.4, 1000, Box((9, 9, 9, 1, 1, 1, 0, 0, 0)), ignore)
+
+
+def test_unsure_walls_are_flattened_and_measured_relief_stays(maps):
+    waves = 0.008 * np.sin(np.arange(240, dtype=np.float32) / 9)
+    unsure = [replace(m, depth=m.depth * (1 + np.roll(waves, 11 * m.plate)), error=m.error * 8) for m in maps]
+    off = [np.median(abs(m.view.lift(m.depth).min(2))) for m in (unsure[2], flatten(unsure)[2])]
+    assert off[1] < 0.25 * off[0]
+    maps[2].depth[120:140, 100:130] *= 0.98
+    np.testing.assert_allclose(flatten(maps)[2].depth, maps[2].depth, rtol=0.004)
+
+
+def test_the_glb_shows_the_room_without_the_photos_exposures(maps, plates, tmp_path):
+    mesh = paint(plates, *fuse(maps, 2.4, 3000, None, ignore), 10**6, 1024, ignore)
+    write_glb(mesh, tmp_path / "mesh.glb")
+    (read,) = trimesh.load_scene(tmp_path / "mesh.glb", process=False).geometry.values()
+    assert np.array_equal(read.triangles[..., [0, 2, 1]] * [1, -1, 1], mesh.vertices[mesh.faces])
+    texture = read.visual.material.baseColorTexture
+    Image.fromarray(mesh.texture).save(fine := io.BytesIO(), "JPEG", quality=95)
+    assert texture.quantization == Image.open(fine).quantization
+
+    points = mesh.vertices[mesh.faces].mean(1)
+    inside, large = HELD_OUT.shows(points), HELD_OUT.resized(960, 704)
+    columns, rows = large.project(points[inside])[0].astype(int).T
+    u, v = ((read.visual.uv[read.faces].mean(1)[inside] * [1, -1] + [0, 1]) * texture.size).astype(int).T
+    assert psnr(np.asarray(texture)[v, u] / 255, corner_photo(large)[0][rows, columns]) > 22
+
+
+def test_more_photos_of_the_same_walls_add_few_splats(maps):
+    def count(chosen):
+        return len(merge(chosen, [corner_photo(m.view)[0] for m in chosen], 10**6).positions)
+
+    assert count([exact_map(*pair) for pair in enumerate(corner_views(12))]) < 1.25 * count(maps[::2])
+
+
+def test_the_polish_sharpens_within_the_budget_and_the_void_becomes_a_shell(maps, plates):
+    for depth_map in maps:
+        depth_map.void[depth_map.view.lift(depth_map.depth)[..., 2] > 1.2] = True
+        depth_map.trusted[depth_map.void] = False
+    photo, depth = corner_photo(HELD_OUT)
+    height, scores = HELD_OUT.lift(depth)[..., 2], []
+    for steps in (0, 80):
+        splats = build_splats(
+            plates, maps, replace(EFFORTS["standard"], polish_steps=steps), 20_000, torch.device("cpu"), ignore, ignore
+        )
+        columns = (
+            splats.positions,
+            splats.scales,
+            splats.rotations,
+            splats.opacities,
+            splats.harmonics[:, 0],
+            splats.harmonics[:, 1:],
+        )
+        image = render(Gaussians(*map(torch.from_numpy, columns)), HELD_OUT).permute(1, 2, 0).numpy()
+        scores.append(psnr(image[height < 1.1, :3], photo[height < 1.1]))
+        assert len(splats.positions) <= 20_000
+        assert image[..., 3].max() < 0.3
+        assert np.quantile(abs(splats.positions[: -splats.shell].min(1)), 0.99) < 0.1
+        assert np.linalg.norm(splats.positions[-splats.shell :], axis=1).min() > 8
+    assert scores[1] > scores[0] + 2
+
+
+def test_the_loss_equals_plain_torch():
+    rng = np.random.default_rng(0)
+    image, gains = (torch.tensor(rng.random(shape, np.float32), requires_grad=True) for shape in ((4, 30, 43), 3))
+    photo, void, backdrop = rng.integers(0, 256, (30, 43, 3), np.uint8), rng.random((30, 43)) < 0.3, rng.random(3)
+    loss, *gradients = photo_loss(
+        image.detach().numpy(), photo, void, gains.detach().numpy(), backdrop, np.array([5, 2])
+    )
+
+    y = torch.tensor(photo / 255).permute(2, 0, 1)
+    x = image[:3] * gains[:, None, None] + image[3] * torch.where(
+        torch.tensor(void), y, torch.tensor(backdrop)[:, None, None]
+    )
+    x, y = x[:, 2:26, 5:37], y[:, 2:26, 5:37]
+    a, b, squares, product = (torch.nn.functional.avg_pool2d(each, 8) for each in (x, y, x * x + y * y, x * y))
+    ssim = (
+        (2 * a * b + 1e-4)
+        * (2 * (product - a * b) + 9e-4)
+        / ((a * a + b * b + 1e-4) * (squares - a * a - b * b + 9e-4))
+    )
+    wanted = (1 - SSIM_SHARE) * (x - y).abs().mean() + SSIM_SHARE * (1 - ssim.mean())
+    assert loss == pytest.approx(wanted.item(), rel=1e-5)
+    for got, expected in zip(gradients, torch.autograd.grad(wanted, (image, gains))):
+        np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-8)
+
+
+@pytest.mark.parametrize("degree", range(4))
+def test_the_ply_has_the_standard_layout(degree, tmp_path):
+    rng, count = np.random.default_rng(degree), (degree + 1) ** 2
+    splats = Splats(*(rng.random((9, *shape), np.float32) for shape in ((3,), (3,), (4,), (), (count, 3))))
+    write_ply(splats, tmp_path / "splats.ply")
+    rows = PlyData.read(tmp_path / "splats.ply")["vertex"].data
+    assert len(rows.dtype.names) == 14 + 3 * count
+    np.testing.assert_allclose(1 / (1 + np.exp(-rows["opacity"])), splats.opacities, atol=1e-5)
+    np.testing.assert_allclose(np.exp(rows["scale_2"]), splats.scales[:, 2], rtol=1e-5)
+    assert np.array_equal([rows["z"], rows["rot_0"]], [splats.positions[:, 2], splats.rotations[:, 0]])
+    for channel, term in np.ndindex(3, count):
+        name = f"f_rest_{channel * (count - 1) + term - 1}" if term else f"f_dc_{channel}"
+        assert np.array_equal(rows[name], splats.harmonics[:, term, channel])
