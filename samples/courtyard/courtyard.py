@@ -29,11 +29,11 @@ def mottled(colours: Sequence[Triple], scale: Triple = (7, 7, 7)) -> Any:
         made = tree.nodes.new(f"ShaderNode{kind}")
         for name, value in settings.items():
             setattr(made, name, value)
-        for name, value in inputs.items():
+        for socket, value in inputs.items():
             if isinstance(value, bpy.types.NodeSocket):
-                tree.links.new(value, made.inputs[name])
+                tree.links.new(value, made.inputs[socket])
             else:
-                made.inputs[name].default_value = value
+                made.inputs[socket].default_value = value
         return made
 
     geometry = node("NewGeometry", {}).outputs
@@ -75,7 +75,7 @@ class Parts:
         ]
         self.add([turn @ Vector((radius, 0, height)) for radius, height in profile for turn in turns], quads)
 
-    def link(self, scene: bpy.types.Scene, smooth: bool = False) -> None:
+    def link(self, scene: Any, smooth: bool = False) -> None:
         mesh = bpy.data.meshes.new("Parts")
         mesh.from_pydata(self.vertices, [], self.faces, shade_flat=not smooth)
         mesh.materials.append(self.material)
@@ -135,7 +135,7 @@ def door(paint: Parts, stone: Parts, place: Matrix) -> None:
     stone.box(place @ at(0, -0.2, 0.06), (1.3, 0.5, 0.12))
 
 
-def light(scene: bpy.types.Scene) -> None:
+def light(scene: Any) -> None:
     scene.world = bpy.data.worlds.new("Sky")
     scene.world.color = (0.55, 0.65, 0.85)
     bpy.ops.object.light_add(type="SUN", rotation=(math.radians(48), 0, math.radians(-8)))
@@ -143,7 +143,7 @@ def light(scene: bpy.types.Scene) -> None:
     sun.data.energy, sun.data.color, sun.data.angle = 3.6, (1.0, 0.88, 0.7), 0.06
 
 
-def build(scene: bpy.types.Scene, chance: random.Random) -> None:
+def build(scene: Any, chance: random.Random) -> None:
     paving = Parts(mottled([(0.13, 0.13, 0.11), (0.34, 0.3, 0.24), (0.56, 0.49, 0.38)], (9, 9, 9)))
     brick = Parts(mottled([(0.17, 0.06, 0.04), (0.45, 0.17, 0.09), (0.62, 0.42, 0.27)], (9, 9, 9)))
     mortar = Parts(mottled([(0.08, 0.12, 0.04), (0.24, 0.21, 0.15), (0.4, 0.36, 0.28)]))

@@ -10,8 +10,10 @@ import json
 import math
 import random
 from pathlib import Path
+from typing import Any
 
 import bpy
+import numpy as np
 from courtyard import build
 from mathutils import Matrix, Vector
 
@@ -22,7 +24,7 @@ SUBJECT = Vector((0.0, 0.1, 0.55))
 BLENDER_TO_OPENCV = Matrix.Diagonal((1, -1, -1, 1))
 
 
-def configure(scene: bpy.types.Scene, percent: int) -> None:
+def configure(scene: Any, percent: int) -> None:
     scene.render.engine = "CYCLES"
     scene.render.resolution_x, scene.render.resolution_y = WIDTH, HEIGHT
     scene.render.resolution_percentage = percent
@@ -46,12 +48,12 @@ def pose(index: int, chance: random.Random) -> Matrix:
     eye = Vector((distance * math.cos(angle), distance * math.sin(angle), chance.uniform(1.5, 2.1)))
     aim = SUBJECT + Vector([chance.uniform(-0.12, 0.12) for _ in range(3)])
     roll = Matrix.Rotation(chance.uniform(-0.03, 0.03), 4, "Z")
-    return Matrix.Translation(eye) @ (aim - eye).to_track_quat("-Z", "Y").to_matrix().to_4x4() @ roll
+    return Matrix.Translation(eye[:]) @ (aim - eye).to_track_quat("-Z", "Y").to_matrix().to_4x4() @ roll
 
 
 def truth(to_world: Matrix) -> dict[str, object]:
     focal = WIDTH * FOCAL_MM / SENSOR_MM
-    rows = [[round(value, 7) for value in row] for row in BLENDER_TO_OPENCV @ to_world.inverted()]
+    rows = np.array(BLENDER_TO_OPENCV @ to_world.inverted(), float).round(7).tolist()
     lens = {"width": WIDTH, "height": HEIGHT, "fx": focal, "fy": focal, "cx": WIDTH / 2, "cy": HEIGHT / 2}
     return lens | {"dist": [0.0] * 4, "world_to_camera": rows}
 
@@ -62,11 +64,13 @@ def main() -> None:
     parser.add_argument("--percent", type=int, default=100, help="of the full size, for a quick look")
     args = parser.parse_args()
     bpy.ops.wm.read_factory_settings(use_empty=True)
-    scene, chance = bpy.context.scene, random.Random(7)
+    scene: Any = bpy.context.scene
+    chance = random.Random(7)
     configure(scene, args.percent)
     build(scene, chance)
     bpy.ops.object.camera_add()
-    scene.camera = camera = bpy.context.object
+    camera: Any = bpy.context.object
+    scene.camera = camera
     camera.data.lens, camera.data.sensor_width = FOCAL_MM, SENSOR_MM
     cameras = {}
     for index in range(PHOTOS):

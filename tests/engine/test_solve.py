@@ -71,7 +71,7 @@ def photograph(pose, lens=LENS, seed=0):
 def corner_poses(count):
     chance = np.random.default_rng(1)
     eyes = np.linspace([1.5, -1.5, -1], [-1.5, 1.5, -1], count) + chance.uniform(-0.5, 0.5, (count, 3))
-    return [look(eye, [2.5, 2.5, -2.2] + chance.uniform(-0.6, 0.6, 3)) for eye in eyes]
+    return [look(eye, np.add([2.5, 2.5, -2.2], chance.uniform(-0.6, 0.6, 3))) for eye in eyes]
 
 
 def as_photos(folder, pictures):

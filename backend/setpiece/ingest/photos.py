@@ -18,8 +18,10 @@ from ..schema import LeftOut
 from . import exif
 
 MAX_PHOTOS = 1000  # the bundle adjustment keeps a dense matrix over all cameras
-MAX_MEGAPIXELS = 160  # above the largest medium-format backs, and below where Pillow refuses
+MAX_MEGAPIXELS = 160  # above the largest medium-format backs
 MIN_SIDE = 64  # anything smaller is an icon
+
+Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6  # or Pillow warns about photos that we accept
 
 _FORMATS = ("JPEG", "PNG")
 _SUFFIXES = {".jpg", ".jpeg", ".png"}

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
+from scipy.linalg import LinAlgError, cho_factor, cho_solve, cholesky, solve_triangular
 
 from ..core.threads import each
 from ..core.values import Array
@@ -17,7 +17,8 @@ from .schur import JACOBIAN_SHAPE, POSE, reduce, step_points
 from .tracks import Tracks
 
 _MIN_DAMPING = 1e-9  # keeps the seven free directions of the world frame solvable
-_FIRST_DAMPING, _RETURN_DAMPING = 1e-6, 1e-4
+_FIRST_DAMPING = 1e-6  # models start close to their minimum
+_RETURN_DAMPING = 1e-4  # enough to keep a step across a valley from also running along it
 _PIECES = 4  # each sums a matrix of its own, and they are added in one order
 _PIECES_BYTES = 300e6  # fewer pieces where their matrices would take more
 _PIECE_SIGHTINGS = 2000  # fewer are not worth a thread
@@ -78,8 +79,7 @@ class Bundle:
 
     def lens_deviations(self) -> Array:
         """(lenses, 8) standard deviations, for an error of one in a weighted sighting; 0 for held terms."""
-        normal, _ = self._normal_equations(self.model, _MIN_DAMPING)
-        root = np.tril(cho_factor(normal, lower=True, check_finite=False)[0][self.first_lens :, self.first_lens :])
+        root = self._root()[self.first_lens :, self.first_lens :]
         variances = (np.linalg.inv(root) ** 2).sum(axis=0) * (self.stiffness > 0)
         deviations = np.zeros((len(self.guesses), TERMS))
         deviations[self.lenses, : self.terms] = np.sqrt(variances).reshape(len(self.lenses), self.terms)
@@ -87,17 +87,22 @@ class Bundle:
 
     def turn_deviations(self) -> Array:
         """(photos, photos) for `self.photos`: the standard deviation of the turn between two cameras, in radians."""
-        normal, _ = self._normal_equations(self.model, _MIN_DAMPING)
-        count = len(self.photos)
-        to_world = np.zeros((len(normal), count, 3))
+        root, count = self._root(), len(self.photos)
+        to_world = np.zeros((len(root), count, 3))
         for index, photo in enumerate(self.photos):
             to_world[POSE * index : POSE * index + 3, index] = self.model.poses[photo, :, :3]
-        root = cho_factor(normal, lower=True, overwrite_a=True, check_finite=False)[0]
         spread = solve_triangular(root, to_world.reshape(len(root), -1), lower=True, check_finite=False)
         spread = spread.reshape(-1, count, 3).transpose(1, 0, 2).reshape(count, -1)
         return np.sqrt(
             np.maximum((shared := spread @ spread.T).diagonal() + shared.diagonal()[:, None] - 2 * shared, 0)
         )
+
+    def _root(self, damping: float = _MIN_DAMPING) -> Array:
+        """The lower Cholesky factor of the normal matrix, with no more damping than rounding errors call for."""
+        try:
+            return cholesky(self._normal_equations(self.model, damping)[0], True, overwrite_a=True, check_finite=False)
+        except LinAlgError:
+            return self._root(100 * damping)
 
     def _strayed(self, model: Model) -> Array:
         return (model.lenses - self.guesses)[self.lenses, : self.terms].ravel()
@@ -105,11 +110,11 @@ class Bundle:
     def _normal_equations(self, model: Model, damping: float) -> tuple[Array, Array]:
         tracks, size = self.tracks, self.first_lens + len(self.stiffness)
         state = (model.poses, model.optics, model.points, self.columns, self.terms)
-        sightings = (tracks.starts, tracks.photo, tracks.xy, tracks.weight, self.softness, damping)
+        problem = (*state, tracks.starts, tracks.photo, tracks.xy, tracks.weight, self.softness, damping)
 
         def piece(span: tuple[int, int]) -> tuple[Array, Array]:
             normal, gradient = np.zeros((size, size)), np.zeros(size)
-            reduce(*span, *state, *sightings, self.jacobians, self.inverses, normal, gradient)
+            reduce(span[0], span[1], *problem, self.jacobians, self.inverses, normal, gradient)
             return normal, gradient
 
         count = max(1, int(min(_PIECES, _PIECES_BYTES / (8 * size**2), len(tracks.track) / _PIECE_SIGHTINGS)))

@@ -34,6 +34,8 @@ _ZOOM_GAIN = 0.2  # of the cost, for a focal length for each photo; with one tru
 def finish(model: Model, pictures: Sequence[Picture]) -> Model:
     triangulate(model, _LOOP_TOLERANCE)
     settle(model)
+    if not model.inlier.any():  # the parallax was distortion
+        return replace(model, placed=np.zeros_like(model.placed))
     model = aligned(model, pictures)
     Bundle(model, _leeway(model), _SOFTNESS).adjust(4)
     unexplained = np.median(model.errors(model.tracks))  # no patch is more exact than the camera model

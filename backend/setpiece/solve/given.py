@@ -20,13 +20,16 @@ _ASPECT_SLACK = 0.01  # resizing rounds each side
 def read_cameras(photos: Sequence[Photo], folder: Path) -> Solve:
     """The model's cameras for these photos, scaled to their size, with the tie points that two of them see."""
     model = _open(folder)
-    images = _by_name(photos, model)
+    images, cameras = _by_name(photos, model), model.cameras
     found: dict[int, tuple[pycolmap.Image, Lens]] = {}
     left_out = []
     for index, photo in enumerate(photos):
         if (image := images.get(photo.name)) is None:
             left_out.append(LeftOut(photo.name, "The given cameras have none of that name."))
-        elif abs((camera := image.camera).width * photo.height / (camera.height * photo.width) - 1) > _ASPECT_SLACK:
+        elif (
+            abs((camera := cameras[image.camera_id]).width * photo.height / (camera.height * photo.width) - 1)
+            > _ASPECT_SLACK
+        ):
             sizes = f"{photo.width}x{photo.height} when upright, and its given camera is {camera.width}x{camera.height}"
             left_out.append(LeftOut(photo.name, f"It is {sizes}."))
         else:
@@ -34,7 +37,9 @@ def read_cameras(photos: Sequence[Photo], folder: Path) -> Solve:
     if len(found) < 2:
         cause = f" {left_out[0].name}: {left_out[0].reason}" if left_out else ""
         raise InputError(f"{folder} has cameras for {len(found)} of the photos, and at least two are needed.{cause}")
-    sightings = {index: _sightings(image, photos[index]) for index, (image, _) in found.items()}
+    sightings = {
+        index: _sightings(image, cameras[image.camera_id], photos[index]) for index, (image, _) in found.items()
+    }
     numbers, counts = np.unique(np.concatenate([seen for seen, _ in sightings.values()]), return_counts=True)
     points = [model.point3D(number) for number in numbers[counts > 1].tolist()]
     positions = np.array([point.xyz for point in points]).reshape(-1, 3)
@@ -43,7 +48,7 @@ def read_cameras(photos: Sequence[Photo], folder: Path) -> Solve:
         shared = np.isin(sightings[index][0], numbers[counts > 1])
         seen = np.searchsorted(numbers[counts > 1], sightings[index][0][shared]).astype(np.int32)
         pixels, pose = sightings[index][1][shared], np.array(image.cam_from_world().matrix())
-        error = _error(image, photos[index], positions[seen], pixels)
+        error = _error(cameras[image.camera_id], photos[index], image.cam_from_world() * positions[seen], pixels)
         placed.append(Placed(index, lenses.index(lens), pose, error, seen, pixels.astype(np.float32)))
     colours = np.array([point.color for point in points], np.uint8).reshape(-1, 3)
     return Solve(tuple(lenses), tuple(placed), tuple(left_out), positions, colours)
@@ -82,13 +87,13 @@ def _lens(camera: pycolmap.Camera, photo: Photo) -> Lens:
     return Lens(photo.width, photo.height, fx, fy, cx, cy, *distortion[:4])
 
 
-def _sightings(image: pycolmap.Image, photo: Photo) -> tuple[Array, Array]:
+def _sightings(image: pycolmap.Image, camera: pycolmap.Camera, photo: Photo) -> tuple[Array, Array]:
     """The ids of the points that it sees, and where in the photo."""
     seen = {point.point3D_id: point.xy for point in image.get_observation_points2D()}
-    return np.array(list(seen), np.int64), np.array(list(seen.values())).reshape(-1, 2) * _zoom(image.camera, photo)
+    return np.array(list(seen), np.int64), np.array(list(seen.values())).reshape(-1, 2) * _zoom(camera, photo)
 
 
-def _error(image: pycolmap.Image, photo: Photo, points: Array, pixels: Array) -> float | None:
-    projected = image.camera.img_from_cam(image.cam_from_world() * points) * _zoom(image.camera, photo)
+def _error(camera: pycolmap.Camera, photo: Photo, in_camera: Array, pixels: Array) -> float | None:
+    projected = camera.img_from_cam(in_camera) * _zoom(camera, photo)
     errors = np.linalg.norm(projected - pixels, axis=1)
     return float(np.nanmean(errors)) if np.isfinite(errors).any() else None

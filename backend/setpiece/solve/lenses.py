@@ -13,8 +13,8 @@ from .model import LensGuess, Model
 from .optics import CX, CY, FOCAL, K1, TERMS
 
 _USUAL_FOCAL = 0.85  # over the diagonal: 37 mm on full frame, between a phone's lens and a normal one
-_FOCAL_LEEWAY, _EXIF_FOCAL_LEEWAY = 0.8, 0.08  # of the logarithm
-_K1_LEEWAY = 0.1
+# As `Bundle` counts them: about three times the spread among real lenses, since sightings err by a third of a pixel.
+_FOCAL_LEEWAY, _EXIF_FOCAL_LEEWAY, _K1_LEEWAY = 0.8, 0.08, 0.1
 _FOCAL_TRIALS = np.linspace(-1.2, 1.6, 57)  # logarithms around the usual: 11 mm to 180 mm
 _FOCAL_PAIRS = 200
 _UNEQUAL = 0.02  # how far an essential matrix's two singular values may differ from noise alone

@@ -18,15 +18,15 @@ from .triangulate import triangulate
 from .twoview import epipolar_errors, pixel_angle, rays, relative_pose
 
 TOLERANCE = 3.0  # working pixels, while the model grows
-SOFTNESS = 1.0
+SOFTNESS = 1.0  # working pixels; three times SIFT's usual error
 SURE_POINTS = 30  # a pose that fits so many known points, and most of those on offer, needs no second opinion
 FEWEST_POINTS = 4  # the matches of two photos fix all but the distance, and four points that agree on it are no chance
 
 _SEARCH_TOLERANCE = 6.0  # known points at the model's rim are less exact than they will be
-_SURE_SHARE = 0.6
-_DOUBTFUL_SHARE = 0.5  # of the known points on offer
+_SURE_SHARE = 0.6  # of the known points on offer
+_DOUBTFUL_SHARE = 0.5  # the same for a pose that its matches also bear out
 _MATCH_SHARE = 0.8  # of its matches with placed photos; a look-alike, such as a building's other side, fits fewer
-_FEWEST_MATCHES = 20
+_FEWEST_MATCHES = 20  # a pair at `MIN_MATCHES` may be chance
 _OWN_FOCAL_GAIN = 1.5  # times as many points must fit before a photo leaves its lens group
 
 

@@ -17,6 +17,7 @@ from .optics import ASPECT, CX, CY, FOCAL, K1, K2, P1, P2, TERMS, distort, inver
 POSE = 6
 _POINT = POSE + TERMS  # where a sighting's Jacobian has the point's three columns
 _MISS = _POINT + 3  # and its residual
+JACOBIAN_SHAPE = (2, _MISS + 1)
 
 
 @inline
@@ -163,6 +164,3 @@ def step_points(
                 for a in range(3):
                     for b in range(3):
                         points[track, a] -= inverses[track, a, b] * jacobians[sighting, axis, _POINT + b] * miss
-
-
-JACOBIAN_SHAPE = (2, _MISS + 1)

@@ -230,7 +230,7 @@ def _describe(layers: Array, blobs: Array, shapes: Array, descriptors: Array) ->
     line, histogram, count = np.empty(32, np.float32), np.empty(128, np.float32), 0
     for blob in blobs:
         x, y, image, sigma = blob[0], blob[1], layers[int(blob[2] + 0.5)], _SIGMAS[0] * 2 ** (blob[2] / _LAYERS)
-        _gradients(image, x, y, 0.8 * sigma, 0.0, np.int64(_TURN_GRID), gradients)
+        _gradients(image, x, y, 0.8 * sigma, 0.0, _TURN_GRID, gradients)
         _turn_histogram(gradients, turns)
         least, made = _SECOND_TURN * turns.max(), 0
         for at in range(_TURN_BINS):
@@ -239,7 +239,7 @@ def _describe(layers: Array, blobs: Array, shapes: Array, descriptors: Array) ->
                 angle = (at + (before - after) / (2 * (before + after - 2 * peak))) * 2 * math.pi / _TURN_BINS
                 cos, sin = sigma * math.cos(angle), sigma * math.sin(angle)
                 shapes[count, 0], shapes[count, 1], shapes[count, 2], shapes[count, 3] = x, y, cos, sin
-                _gradients(image, x, y, cos * 15 / _GRID, sin * 15 / _GRID, np.int64(_GRID), gradients)
+                _gradients(image, x, y, cos * 15 / _GRID, sin * 15 / _GRID, _GRID, gradients)
                 _pool(gradients, line, histogram)
                 _root(histogram, descriptors[count])
                 count, made = count + 1, made + 1

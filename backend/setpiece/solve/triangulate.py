@@ -113,7 +113,7 @@ def _triangulate(
     rows, photos = np.empty(len(poses), np.int64), np.empty(len(poses), np.int32)
     targets, fits = np.empty((len(poses), 3)), np.empty(len(poses), np.bool_)
     for track in chosen[start:stop]:
-        count, known = np.int64(0), False
+        count, known = int(np.int64(0)), False  # a bare 0 would compile each helper a second time
         for row in range(starts[track], starts[track + 1]):
             known |= inlier[row]
             inlier[row] = False

@@ -48,4 +48,4 @@ def parallax(first: Array, second: Array) -> float:
 @kernel
 def _rays(lens: Array, xy: Array, found: Array) -> None:
     for row in range(len(xy)):
-        found[row, 0], found[row, 1] = to_ray(lens, np.int32(0), xy[row, 0], xy[row, 1])
+        found[row, 0], found[row, 1] = to_ray(lens, 0, xy[row, 0], xy[row, 1])
