@@ -53,7 +53,7 @@ def _photograph(rng: Generator, light: Array, exposure: float, black: float, rou
     image = cv2.transform(light, np.diag(gain)) * (1 - rng.uniform(0, 0.2) * roughness * radius)[..., None]
     if rng.random() < 0.5 * roughness:
         streak, reach = np.zeros((9, 9), np.float32), rng.normal(0, 1.5, 2).clip(-4, 4)
-        cv2.line(streak, np.round(4 - reach).astype(int).tolist(), np.round(4 + reach).astype(int).tolist(), 1)
+        cv2.line(streak, np.round(4 - reach).astype(int).tolist(), np.round(4 + reach).astype(int).tolist(), [1])
         image = cv2.filter2D(image, -1, (streak + streak[::-1, ::-1]) / (2 * streak.sum()))
     image = cv2.pow(np.maximum(image, 0), 1 / rng.normal(2.2, 0.12 * roughness))
     image = (image - black) / (1 - black)

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024) for convolutions. torch's own takes only matrices and needs bfloat16, which is slow on CPUs."""
+"""Muon (Jordan et al. 2024) for convolutions. torch's own takes only matrices, in bfloat16, which CPUs run slowly."""
 
 from __future__ import annotations
 

@@ -8,12 +8,12 @@ from setpiece.core.camera import View, resize
 from setpiece.core.kernels import bilinear, inline, kernel, project
 from setpiece.core.raster import rasterise
 from setpiece.core.values import Array
+from setpiece.core.vectors import Vector, dot, plus, row
 
 from .scenes import Scene
 from .textures import BLURS, SIDE, bank
 
 OVERSAMPLING = 1.5
-Vector = tuple[float, float, float]
 
 
 def render(scene: Scene) -> list[Array]:
@@ -39,35 +39,20 @@ def true_normals(scene: Scene, view: View, index: Array) -> Array:
 
 
 @inline
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def _plus(a: Vector, times: float, b: Vector) -> Vector:
-    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
-
-
-@inline
 def _unit(a: Vector, sign: float = 1.0) -> Vector:
-    return _plus((0.0, 0.0, 0.0), sign / np.sqrt(_dot(a, a) + 1e-30), a)
-
-
-@inline
-def _row(table: Array, face: int, corner: int) -> Vector:
-    return table[face, corner, 0], table[face, corner, 1], table[face, corner, 2]
+    return plus((0.0, 0.0, 0.0), sign / np.sqrt(dot(a, a) + 1e-30), a)
 
 
 @inline
 def _normal(corners: Array, normals: Array, face: int, point: Vector) -> Vector:
-    origin = _row(corners, face, 0)
-    a, b = _plus(_row(corners, face, 1), -1.0, origin), _plus(_row(corners, face, 2), -1.0, origin)
-    p = _plus(point, -1.0, origin)
-    area = _dot(a, a) * _dot(b, b) - _dot(a, b) ** 2 + 1e-30
-    u = (_dot(p, a) * _dot(b, b) - _dot(p, b) * _dot(a, b)) / area
-    v = (_dot(p, b) * _dot(a, a) - _dot(p, a) * _dot(a, b)) / area
-    first = _plus((0.0, 0.0, 0.0), 1 - u - v, _row(normals, face, 0))
-    return _unit(_plus(_plus(first, u, _row(normals, face, 1)), v, _row(normals, face, 2)))
+    origin = row(corners[face], 0)
+    a, b = plus(row(corners[face], 1), -1.0, origin), plus(row(corners[face], 2), -1.0, origin)
+    p = plus(point, -1.0, origin)
+    area = dot(a, a) * dot(b, b) - dot(a, b) ** 2 + 1e-30
+    u = (dot(p, a) * dot(b, b) - dot(p, b) * dot(a, b)) / area
+    v = (dot(p, b) * dot(a, a) - dot(p, a) * dot(a, b)) / area
+    first = plus((0.0, 0.0, 0.0), 1 - u - v, row(normals[face], 0))
+    return _unit(plus(plus(first, u, row(normals[face], 1)), v, row(normals[face], 2)))
 
 
 @inline
@@ -81,10 +66,10 @@ def _pattern(patterns: Array, number: int, u: float, v: float, repeat: float, fo
 
 @inline
 def _unshadowed(projection: Array, shadows: Array, point: Vector) -> float:
-    column, row, depth = project(projection, point[0], point[1], point[2])
-    if not (depth > 0 and 0 < column < shadows.shape[1] and 0 < row < shadows.shape[0]):
+    column, line, depth = project(projection, point[0], point[1], point[2])
+    if not (depth > 0 and 0 < column < shadows.shape[1] and 0 < line < shadows.shape[0]):
         return 1.0
-    return min(max((1.12 - bilinear(shadows, column, row) * depth) / 0.07, 0.0), 1.0)
+    return min(max((1.12 - bilinear(shadows, column, line) * depth) / 0.07, 0.0), 1.0)
 
 
 @kernel
@@ -96,8 +81,8 @@ def _shade(
     image = np.empty((*index.shape, 3), np.float32)
     for y in range(index.shape[0]):
         for x in range(index.shape[1]):
-            ray = _plus((to_ray[0, 2], to_ray[1, 2], to_ray[2, 2]), x + 0.5, (to_ray[0, 0], to_ray[1, 0], to_ray[2, 0]))
-            ray = _plus(ray, y + 0.5, (to_ray[0, 1], to_ray[1, 1], to_ray[2, 1]))
+            ray = plus((to_ray[0, 2], to_ray[1, 2], to_ray[2, 2]), x + 0.5, (to_ray[0, 0], to_ray[1, 0], to_ray[2, 0]))
+            ray = plus(ray, y + 0.5, (to_ray[0, 1], to_ray[1, 1], to_ray[2, 1]))
             sight, face = _unit(ray), index[y, x]
             if face < 0:
                 up = abs(sight[2])
@@ -107,9 +92,9 @@ def _shade(
                         2, c
                     ] * cloud
                 continue
-            point = _plus((eye[0], eye[1], eye[2]), 1 / inverse_depth[y, x], ray)
+            point = plus((eye[0], eye[1], eye[2]), 1 / inverse_depth[y, x], ray)
             normal, material = _normal(corners, normals, face, point), materials[face_materials[face]]
-            facing = -_dot(normal, sight)
+            facing = -dot(normal, sight)
             normal, footprint = (
                 _unit(normal, np.sign(facing)),
                 1 / (inverse_depth[y, x] * focal * np.sqrt(abs(facing) + 0.02)),
@@ -121,11 +106,11 @@ def _shade(
             grain = 1 + material.grain_depth * (
                 _pattern(patterns, material.grain, v, u, material.grain_repeat, footprint) - 0.5
             )
-            to_lamp = _unit(_plus((lamp[0], lamp[1], lamp[2]), -1.0, point))
-            direct = (1 - ambient) * _unshadowed(lamp_projection, shadows, point) * max(_dot(normal, to_lamp), 0.0)
+            to_lamp = _unit(plus((lamp[0], lamp[1], lamp[2]), -1.0, point))
+            direct = (1 - ambient) * _unshadowed(lamp_projection, shadows, point) * max(dot(normal, to_lamp), 0.0)
             uneven = 0.7 + 0.6 * _pattern(patterns, 0, point[0] + 0.6 * point[2], point[1] - 0.7 * point[2], 0.04, 1.0)
             light = grain * (1.5 * direct + ambient * uneven * (0.8 + 0.25 * normal[2] + 0.15 * normal[0]))
-            shine = material.gloss * max(_dot(normal, _unit(_plus(to_lamp, -1.0, sight))), 0.0) ** 32
+            shine = material.gloss * max(dot(normal, _unit(plus(to_lamp, -1.0, sight))), 0.0) ** 32
             for c in range(3):
                 image[y, x, c] = light * (material.dark[c] + (material.light[c] - material.dark[c]) * mix) + shine
     return image

@@ -31,10 +31,10 @@ def leaves(rng: Generator) -> Array:
     for _ in range(int(2 ** rng.uniform(3, 10))):
         corner, size = rng.integers(0, SIDE, 2), (2 / rng.uniform(0.03, 1) * rng.uniform(0.5, 2, 2)).astype(int)
         if rng.random() < 0.5:
-            cv2.rectangle(image, corner.tolist(), (corner + 2 * size).tolist(), int(rng.integers(256)), -1)
+            cv2.rectangle(image, corner.tolist(), (corner + 2 * size).tolist(), [int(rng.integers(256))], -1)
         else:
             turn = rng.uniform(0, 180)
-            cv2.ellipse(image, corner.tolist(), size.tolist(), turn, 0, 360, int(rng.integers(256)), -1, cv2.LINE_AA)
+            cv2.ellipse(image, corner.tolist(), size.tolist(), turn, 0, 360, [int(rng.integers(256))], -1, cv2.LINE_AA)
     return image / 255
 
 
@@ -53,7 +53,7 @@ def lettering(rng: Generator) -> Array:
     for _ in range(rng.integers(2, 16)):
         word = "".join(map(chr, rng.integers(48, 122, 12)))
         place = rng.integers(-30, SIDE, 2).tolist()
-        cv2.putText(image, word, place, int(rng.integers(5)), rng.uniform(0.3, 1.5), 255, int(rng.integers(1, 4)))
+        cv2.putText(image, word, place, int(rng.integers(5)), rng.uniform(0.3, 1.5), [255], int(rng.integers(1, 4)))
     return image / 255
 
 

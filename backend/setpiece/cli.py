@@ -14,6 +14,7 @@ from . import __version__
 from .errors import InputError
 from .events import Event, Failed, Finished, Listener, to_line
 from .options import ABOUT, BOX_NUMBERS, Options
+from .records import rebuild
 from .tether import exit_when_input_closes
 
 _FORMS: dict[str, dict[str, Any]] = {
@@ -56,7 +57,7 @@ def _reconstruct(words: argparse.Namespace, listen: Listener) -> None:
     from .blend import find_blender, save_blend
     from .pipeline import reconstruct
 
-    options = Options(**{name: getattr(words, name) for name in ABOUT} | {"box": words.box and tuple(words.box)})
+    options = rebuild(Options, vars(words))
     blender = find_blender(words.blender) if words.blend else None
     reconstruct(words.inputs, words.output, options, listen)
     if blender:

@@ -54,8 +54,8 @@ class Options:
     box: tuple[float, ...] | None = _option(
         None, "Box", "Mesh only this box of the result's frame: its centre, its size and its XYZ rotation in degrees"
     )
-    cameras: Path | None = _option(None, "Cameras", "Keep the cameras and the frame of this COLMAP model folder")
-    reuse: Path | None = _option(None, "Reuse", "An earlier result whose finished stages may be taken over")
+    cameras: Path | None = _option(None, "Cameras", "Keep the cameras and the frame of this COLMAP model")  # noqa: RUF009
+    reuse: Path | None = _option(None, "Reuse", "An earlier result whose finished stages may be taken over")  # noqa: RUF009
 
     def __post_init__(self) -> None:
         for name, about in ABOUT.items():

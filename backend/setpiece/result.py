@@ -27,7 +27,7 @@ class ResultFolder:
     earlier: Path | None  # another result, whose stages may be copied
 
     def stage(self, name: str, inputs: object, make: Callable[[Path], object]) -> Path:
-        """The folder that `make` filled for these inputs, in this run or an earlier one. It appears whole or not at all."""
+        """The folder that `make` filled for these inputs, now or in an earlier run. It appears whole or not at all."""
         key = hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()[:16]
         folder = self.path / CACHE / f"{name}-{key}"
         if not folder.is_dir():

@@ -26,7 +26,7 @@ def plain_costs(level, disparity):
 
     rows, columns = np.indices(disparity.shape) + 0.5
     ours, found = level.grey.astype(float), []
-    for source, warp in zip(level.sources, level.warps):
+    for source, warp in zip(level.sources, level.warps, strict=True):
         u, v, w = np.einsum("ij,jyx->iyx", warp, [columns, rows, np.ones_like(rows), disparity])
         theirs = ndimage.map_coordinates(source.astype(float), [v / w - 0.5, u / w - 0.5], order=1, mode="nearest")
         both, one, other = (
@@ -61,9 +61,9 @@ def test_aggregation_equals_the_plain_recurrence():
     volume, grey = rng.integers(0, 511, (7, 9, 20), np.int16), rng.random((7, 9), np.float32) * 0.2
     steps, wanted = abs(np.arange(20) - np.arange(20)[:, None]), np.zeros(volume.shape, int)
     for turn in range(4):
-        for line, shades, total in zip(*(np.rot90(array, turn) for array in (volume, grey, wanted))):
+        for line, shades, total in zip(*(np.rot90(array, turn) for array in (volume, grey, wanted)), strict=True):
             path = np.zeros(20, int)
-            for cost, contrast, out in zip(line, abs(np.diff(shades, prepend=0)), total):
+            for cost, contrast, out in zip(line, abs(np.diff(shades, prepend=0)), total, strict=True):
                 jump = int(
                     semiglobal.STEP + (semiglobal.JUMP - semiglobal.STEP) / (1 + contrast / semiglobal.EDGE_CONTRAST)
                 )

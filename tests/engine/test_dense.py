@@ -56,7 +56,7 @@ def maps():
 @pytest.fixture(scope="module")
 def plates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plates")
-    for index, (view, gain) in enumerate(zip(VIEWS, [0.75, 1, 1.1, 0.85, 1])):
+    for index, (view, gain) in enumerate(zip(VIEWS, [0.75, 1, 1.1, 0.85, 1], strict=True)):
         Image.fromarray((corner_photo(view)[0] * gain).clip(0, 255).astype(np.uint8)).save(folder / f"{index}.png")
     return [Plate(view, folder / f"{index}.png") for index, view in enumerate(VIEWS)]
 
@@ -169,7 +169,7 @@ def test_the_loss_equals_plain_torch():
     )
     wanted = (1 - SSIM_SHARE) * (x - y).abs().mean() + SSIM_SHARE * (1 - ssim.mean())
     assert loss == pytest.approx(wanted.item(), rel=1e-5)
-    for got, expected in zip(gradients, torch.autograd.grad(wanted, (image, gains))):
+    for got, expected in zip(gradients, torch.autograd.grad(wanted, (image, gains)), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-8)
 
 

@@ -64,10 +64,10 @@ def test_a_ball_through_cells_of_many_sizes_is_closed_and_faces_out(seed):
 
 def test_exposures_are_evened_out():
     views, gains = corner_views(5, 60, 44), np.random.default_rng(0).uniform(0.6, 1.1, (5, 3))
-    photos = [corner_photo(view.resized(240, 176))[0] * gain for view, gain in zip(views, gains)]
+    photos = [corner_photo(view.resized(240, 176))[0] * gain for view, gain in zip(views, gains, strict=True)]
     thumbnails = [
         Picture(v, cv2.resize(p, (60, 44), interpolation=cv2.INTER_AREA).astype(np.uint8))
-        for v, p in zip(views, photos)
+        for v, p in zip(views, photos, strict=True)
     ]
     lights = exposure.even_out(thumbnails, [corner_photo(view)[1] for view in views])
     levels = gains * [light.gain for light in lights]

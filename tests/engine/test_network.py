@@ -3,8 +3,6 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from skimage.data import stereo_motorcycle
-from training.__main__ import train
-from training.examples import make_example
 
 from setpiece.core.camera import Picture, View
 from setpiece.core.device import with_fallback
@@ -13,6 +11,8 @@ from setpiece.predict.depth_maps import depth_map
 from setpiece.predict.network import WEIGHTS, Network
 from setpiece.predict.stereo import Stereo
 from setpiece.warm import corner_photo, corner_views
+from training.__main__ import train
+from training.examples import make_example
 
 
 def test_it_beats_semi_global_aggregation_on_a_real_pair():
@@ -23,7 +23,9 @@ def test_it_beats_semi_global_aggregation_on_a_real_pair():
         for x in (0, 1)
     ]
     truth, known = (disparity[:, :740] + shift) / focal, known[:, :740]
-    pictures = [Picture(view, np.ascontiguousarray(pixels[:, :740])) for view, pixels in zip(views, (left, right))]
+    pictures = [
+        Picture(view, np.ascontiguousarray(pixels[:, :740])) for view, pixels in zip(views, (left, right), strict=True)
+    ]
     stereo = Stereo(pictures[0], (pictures[1],), views[0].resized(370, 250), truth[known][::500])
 
     level = stereo.level(2)

@@ -1,4 +1,4 @@
-"""Quality floors on two real scenes. They are not ours to ship, so this runs only where they lie beside the checkout."""
+"""Quality floors on two real scenes. They are not ours to ship: this runs where they lie beside the checkout."""
 
 import json
 import subprocess

@@ -78,7 +78,9 @@ def test_values_and_gradients_equal_plain_torch(degree):
     assert (ours - plain).abs().mean() < 1e-5
 
     weights = torch.randn(ours.shape, generator=torch.Generator().manual_seed(0))
-    for got, wanted in zip(*(torch.autograd.grad((image * weights).sum(), gaussians) for image in (ours, plain))):
+    for got, wanted in zip(
+        *(torch.autograd.grad((image * weights).sum(), gaussians) for image in (ours, plain)), strict=True
+    ):
         assert (got - wanted).norm() <= 3e-3 * wanted.norm()
 
 

@@ -66,7 +66,7 @@ class View:
     def lift(self, depth: Array) -> Array:
         """(height, width, 3) float32 world points from a (height, width) depth map."""
         to_world = np.column_stack([self.rotation.T, self.centre])
-        return cv2.transform(self.rays() * depth[..., None].astype(np.float32), to_world)
+        return cv2.transform(np.multiply(self.rays(), depth[..., None], dtype=np.float32), to_world)
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """Pixels (..., 2) and depths (...) of world points (..., 3)."""

@@ -54,9 +54,8 @@ def even_out(thumbnails: Sequence[Picture], depths: Sequence[Array]) -> list[Exp
     point, colours = (np.concatenate(column) for column in zip(*found, strict=True))
     photo = np.repeat(np.arange(len(found)), [len(which) for which, _ in found])
 
-    gains = _whole_gains(
-        *(column[point % (len(point) // 100_000 + 1) == 0] for column in (point, photo, colours)), len(found)
-    )
+    some = point % (len(point) // 100_000 + 1) == 0
+    gains = _whole_gains(point[some], photo[some], colours[some], len(found))
     colours, weights = colours + gains[photo], np.ones(len(point))
     for _ in range(3):
         consensus = _means(point, colours, weights, len(points))

@@ -7,6 +7,8 @@ import numpy as np
 from .camera import View
 from .kernels import inline, kernel
 from .values import Array
+from .vectors import cross, dot
+from .vectors import row as point
 
 _SLACK = -1e-9  # a pixel centre on a shared edge must not fall between two triangles
 
@@ -19,15 +21,6 @@ def rasterise(vertices: Array, faces: Array, view: View) -> tuple[Array, Array]:
     index = np.full((view.height, view.width), -1, np.int32)
     _draw(corners, np.ascontiguousarray(faces, np.int32), inverse_depth, index)
     return inverse_depth, index
-
-
-@inline
-def _cross(points: Array, a: int, b: int) -> tuple[float, float, float]:
-    return (
-        points[a, 1] * points[b, 2] - points[a, 2] * points[b, 1],
-        points[a, 2] * points[b, 0] - points[a, 0] * points[b, 2],
-        points[a, 0] * points[b, 1] - points[a, 1] * points[b, 0],
-    )
 
 
 @inline
@@ -56,8 +49,9 @@ def _draw(points: Array, faces: Array, inverse_depth: Array, index: Array) -> No
         top, bottom = _span(points, a, b, c, 1, height)
         if left >= right or top >= bottom:
             continue
-        first, second, third = _cross(points, b, c), _cross(points, c, a), _cross(points, a, b)
-        scale = 1 / (first[0] * points[a, 0] + first[1] * points[a, 1] + first[2] * points[a, 2])
+        p, q, r = point(points, a), point(points, b), point(points, c)
+        first, second, third = cross(q, r), cross(r, p), cross(p, q)
+        scale = 1 / dot(first, p)
         if not np.isfinite(scale):
             continue
         for row in range(top, bottom):

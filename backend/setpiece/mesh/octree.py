@@ -51,7 +51,7 @@ class Cube:
         return (places[:, None] // _AXES % (1 << 20)) * (self.side / _side(0)) + self.corner
 
     def wishes(self, points: Array, sizes: Array) -> Array:
-        """For each point, the nearest corner of cells of about its size. The corner's lowest free bit marks the level."""
+        """For each point, the nearest corner of cells of about its size. Its lowest set bit marks the level."""
         levels = np.log2(self.side / sizes).round().clip(4, DEPTH - 1).astype(np.int64)
         sides = 1 << (DEPTH - levels)
         corners = ((points - self.corner) * (_side(0) / self.side) / sides[:, None]).round().astype(np.int64)

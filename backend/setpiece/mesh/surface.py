@@ -16,6 +16,7 @@ from ..events import Advance
 from . import tidy
 from .field import Field
 from .octree import Cube, contour, split_cells
+from .simplify import simplify
 from .topology import compact
 
 KEPT_SHARE = 0.6  # of the contour's triangles, at most: the rest are slivers and flat parts that add nothing
@@ -75,9 +76,6 @@ def fuse(
     if not len(faces):
         raise _nothing(box)
     faces, vertices, cells = compact(tidy.drop_floaters(faces), vertices, cells)
-    vertices, faces = tidy.close_holes(field, vertices, cells, faces)
+    vertices, cells, faces = tidy.close_holes(field, vertices, cells, faces)
     advance(0.7)
-    eyes = np.array([depth_map.view.centre for depth_map in maps])
-    return tidy.simplify(
-        tidy.smooth_borders(vertices, faces), faces, eyes, min(budget, max(round(KEPT_SHARE * len(faces)), 1000))
-    )
+    return simplify(tidy.smooth_borders(vertices, faces), cells, faces, min(budget, round(KEPT_SHARE * len(faces))))

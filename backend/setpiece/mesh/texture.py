@@ -20,7 +20,7 @@ from ..core.threads import spread
 from ..core.values import Array, Mesh
 from ..events import Advance
 from .atlas import MARGIN, choose_photos, lay_out, shortlist
-from .sight import Sight, merit_at, survey
+from .sight import merit_at, survey
 from .topology import compact
 
 WORTH_BLENDING = 0.6  # of the best photo's merit: to the eighth power, less adds nothing that shows
@@ -64,7 +64,7 @@ def _owners(texels: Array, depths: Array, width: int, height: int) -> Array:
 
 
 def _texel_to_world(texels: Array, corners: Array) -> Array:
-    """(m, 11): a face's first corner in texels, then that corner, its step along x and its step along y in the world."""
+    """(m, 11): a face's first corner in texels; then in the world that corner and a texel's steps along x and y."""
     (ax, ay), (bx, by) = (texels[:, 1:] - texels[:, :1]).transpose(1, 2, 0)[..., None]
     a, b = (corners[:, 1:] - corners[:, :1]).transpose(1, 0, 2)
     area = ax * by - ay * bx

@@ -1,14 +1,13 @@
-"""From a raw contour to a surface worth keeping: no floaters, no small holes, no more triangles than it needs."""
+"""From a raw contour to a surface worth keeping: no floaters and no small holes."""
 
 from __future__ import annotations
 
-import fast_simplification
 import numpy as np
 from scipy.sparse import coo_matrix
 
 from ..core.values import Array
 from .field import Field
-from .topology import area_normals, borders, compact, components, half_edges, sums, twins, unit, vertex_normals
+from .topology import area_normals, borders, components, half_edges, sums, twins, unit, vertex_normals
 
 SUPPORT = 0.15  # the share of the vote that must put a surface at a vertex; skirts behind depth edges get none
 SMALLEST_PIECE = 0.004  # of the largest, counted in faces, which makes it a share of the picture
@@ -46,7 +45,7 @@ def drop_floaters(faces: Array) -> Array:
     return faces[sizes[pieces] >= SMALLEST_PIECE * sizes.max(initial=0)]
 
 
-def close_holes(field: Field, vertices: Array, cells: Array, faces: Array) -> tuple[Array, Array]:
+def close_holes(field: Field, vertices: Array, cells: Array, faces: Array) -> tuple[Array, Array, Array]:
     """Fan each short border to its middle, unless the photos see through it or it is the rim of a piece."""
     open_edges = borders(faces)
     edges = half_edges(faces)[open_edges]
@@ -63,28 +62,10 @@ def close_holes(field: Field, vertices: Array, cells: Array, faces: Array) -> tu
     distance, support, _ = field.at(middles, cell)
     see_through = (distance > 1.5 * cell) & (support < SUPPORT)
     closes = (lengths <= 12) | ((lengths <= LARGEST_HOLE) & ((around * across).sum(1) > 0) & ~see_through)
-    return vertices, np.concatenate([faces, fans[closes[loop]]])
+    return vertices, np.concatenate([cells, cell]), np.concatenate([faces, fans[closes[loop]]])
 
 
 def smooth_borders(vertices: Array, faces: Array) -> Array:
     """Take the cells' steps out of the open edges."""
     edges = half_edges(faces)[borders(faces)]
     return _relaxed(vertices, np.concatenate([edges, edges[:, ::-1]]), 0.5, 4)
-
-
-def simplify(vertices: Array, faces: Array, eyes: Array, budget: int) -> tuple[Array, Array]:
-    """At most `budget` faces. Space is drawn in beyond the cameras and the subject, so that far errors count less."""
-    faces, vertices = compact(faces, vertices)
-    if len(faces) <= budget:
-        return vertices, faces
-    centre = eyes.mean(0)
-    radii = np.linalg.norm(vertices - centre, axis=1, keepdims=True) + 1e-30
-    reach = max(np.median(radii), np.linalg.norm(eyes - centre, axis=1).max())
-    points = (vertices - centre) / radii * np.where(radii > reach, 1 + np.log(radii / reach), radii / reach)
-    while len(faces) > budget:
-        before = len(faces)
-        points, faces = fast_simplification.simplify(points, faces, target_count=budget, agg=6)
-        if len(faces) == before:  # only borders and folds are left: the smallest faces have to go
-            faces = faces[np.argsort(-np.linalg.norm(area_normals(points, faces), axis=1))[:budget]]
-    radii = np.linalg.norm(points, axis=1, keepdims=True) + 1e-30
-    return centre + points / radii * reach * np.where(radii > 1, np.exp(radii - 1), radii), faces.astype(np.int32)

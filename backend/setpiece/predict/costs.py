@@ -21,7 +21,7 @@ _LEVELS = 65535  # sources are held in 16 bits, so that one load brings two neig
 
 def window_moments(grey: Array) -> tuple[Array, Array]:
     """The mean and the variance (with NOISE) of each pixel's window."""
-    mean, square = (cv2.blur(x, (WINDOW, WINDOW), borderType=cv2.BORDER_REPLICATE) for x in (grey, grey * grey))
+    mean, square = (cv2.blur(x, (WINDOW, WINDOW), borderType=cv2.BORDER_REPLICATE) for x in (grey, np.square(grey)))
     return mean, np.maximum(square - mean * mean, 0) + f32(NOISE)
 
 

@@ -86,7 +86,7 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
 
 
 def thin_out(plans: Sequence[Plan], views: Sequence[View], enough: float) -> list[Plan]:
-    """Drop, most redundant first, the plans nearly all of whose frame `enough` others see as closely and as squarely."""
+    """Drop, most redundant first, the plans whose frame `enough` others see as closely and from a like side."""
 
     def cover(by: Plan, of: Plan) -> Array:
         (towards, size), (theirs, their_size) = (_directions(views[p.reference], of.probes) for p in (of, by))

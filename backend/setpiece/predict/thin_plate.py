@@ -62,7 +62,8 @@ class _System:
 
     def __init__(self, trust: Array, stiffness: Array) -> None:
         self.shape = height, width = trust.shape
-        self.order: Any = "C" if width <= height else "F"
+        order: Any = "C" if width <= height else "F"
+        self.order = order
         down, right = (width, 1) if width <= height else (1, height)
         diagonals = {0: trust.astype(np.float64)}
         for stencil, weights in zip(STENCILS, stiffness.astype(np.float64), strict=True):
@@ -72,7 +73,7 @@ class _System:
                 diagonal[_window(stencil, self.shape, y, x)] += c * other * weights[_window(stencil, self.shape)]
         band = np.zeros((max(diagonals) + 1, trust.size), order="F")
         for distance, diagonal in diagonals.items():
-            band[distance] = diagonal.ravel(self.order)
+            band[distance] = diagonal.ravel(order)
         self.factor = _factorised(band)
 
     def solve(self, image: Array) -> Array:

@@ -46,7 +46,7 @@ def _borrowed_depth(view: View, maps: Sequence[DepthMap]) -> Array:
     for other in sorted(maps, key=lambda m: np.abs(m.view.world_to_camera - view.world_to_camera).sum())[:4]:
         small = other.view.within(8 * exposure.PIXELS)
         depth = cv2.resize(
-            other.depth * ~other.void, (small.width, small.height), interpolation=cv2.INTER_NEAREST_EXACT
+            np.where(other.void, 0, other.depth), (small.width, small.height), interpolation=cv2.INTER_NEAREST_EXACT
         )
         points = small.lift(depth)[depth > 0]
         pixels, distance = view.project(points[view.shows(points)])

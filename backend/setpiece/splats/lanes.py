@@ -103,15 +103,17 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(start, [values[1]]), _FLOATS.as_pointer())
 
 
-@intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
+def _load(typing: Any, array: Any, index: Any) -> Any:
     """`array[index : index + WIDTH]` of a flat float32 array, unchecked."""
     return LANES(array, types.intp), lambda *call: call[1].load(_address(*call), align=4)
 
 
-@intrinsic
-def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
     return types.void(array, types.intp, LANES), generate
+
+
+load: Any = intrinsic(_load)
+store: Any = intrinsic(_store)

@@ -40,7 +40,7 @@ def photo_loss(
 
 @inline
 def _ssim(a: float, b: float, squares: float, product: float) -> tuple[float, float, float, float]:
-    """From a window's means of x, y, x² + y² and x y: SSIM, and the terms of its gradient p + q x + r y by x, per area."""
+    """From a window's means of x, y, x² + y² and x y: SSIM, and p, q, r of its gradient (p + q x + r y) / area."""
     light, light_norm = 2 * a * b + 1e-4, a * a + b * b + 1e-4
     shape, shape_norm = 2 * (product - a * b) + 9e-4, squares - a * a - b * b + 9e-4
     ssim = light * shape / (light_norm * shape_norm)

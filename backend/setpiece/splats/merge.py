@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -66,7 +67,7 @@ def _splats(depth_map: DepthMap, side: int, rows: Array, columns: Array, means: 
     view, (fx, fy, cx, cy) = depth_map.view, depth_map.view.lens
     rays = np.column_stack([((columns + 0.5) * side - cx) / fx, ((rows + 0.5) * side - cy) / fy, np.ones(len(rows))])
     depth, stretch, opacity = 1 / means[:, 3], means[:, 7] / 32, means[:, 8] / 255
-    # The long axis runs down the surface's slope. Where the depth is in doubt, so is the slope: such splats face the eye.
+    # The long axis runs down the surface's slope. Where depth is in doubt so is the slope, and splats face the eye.
     sight = rays / np.linalg.norm(rays, axis=1, keepdims=True)
     normal = means[:, 4:7] / 127 * opacity[:, None] - 0.1 * sight
     normal /= np.linalg.norm(normal, axis=1, keepdims=True) + 1e-12
@@ -107,7 +108,7 @@ def merge(maps: Sequence[DepthMap], colours: Sequence[Array], budget: int) -> Sp
 
     def splits(index: int) -> tuple[Array, Array, int]:
         levels, losses, gains = pyramid(index), [], []
-        for fine, coarse in zip(levels, levels[1:], strict=False):
+        for fine, coarse in itertools.pairwise(levels):
             worth = coarse.loss > LEAST_LOSS
             losses.append(coarse.loss[worth])
             gains.append((4 * _halved((fine.share > 0.2) * np.float32(1)) - (coarse.share > 0.2))[worth])

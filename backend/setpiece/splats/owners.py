@@ -29,7 +29,7 @@ def _cede(
     points: Array, error: Array, trusted: Array, rank: Array, projection: Array,
     their_depth: Array, their_error: Array, their_trust: Array, their_rank: Array, kept: Array,
 ) -> None:  # fmt: skip
-    """Clear `kept` where another map has the same surface at a better rank, or is sure that a guess hangs in the air."""
+    """Clear `kept` where another map has the surface at a better rank, or is sure that a guess hangs in the air."""
     for y in range(rank.shape[0]):
         for x in range(rank.shape[1]):
             if not kept[y, x]:

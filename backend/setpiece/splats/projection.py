@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.kernels import f32, inline, kernel
 from ..core.values import Array
+from ..core.vectors import Vector, cross, dot, mix, plus, row
 from . import tiles
 from .tiles import FAINTEST, SHARE, XX, XY, YY
 
@@ -16,32 +17,7 @@ DILATION = 0.3  # square pixels added to every ellipse, as all 3DGS renderers do
 DC = 0.28209479177387814  # the constant spherical harmonic
 _OVERHANG = 0.15  # of the frame: farther out the perspective's slope is held, or ellipses would grow without bound
 
-Vector = tuple[float, float, float]
 Vectors = tuple[Vector, Vector, Vector]
-
-
-@inline
-def _row(table: Array, i: int) -> Vector:
-    return table[i, 0], table[i, 1], table[i, 2]
-
-
-@inline
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def _mix(s: float, a: Vector, t: float, b: Vector) -> Vector:
-    return s * a[0] + t * b[0], s * a[1] + t * b[1], s * a[2] + t * b[2]
-
-
-@inline
-def _add_cross(total: Vector, a: Vector, b: Vector) -> Vector:
-    return (
-        total[0] + a[1] * b[2] - a[2] * b[1],
-        total[1] + a[2] * b[0] - a[0] * b[2],
-        total[2] + a[0] * b[1] - a[1] * b[0],
-    )
 
 
 @inline
@@ -60,17 +36,17 @@ def _axes(rotations: Array, i: int) -> Vectors:
 def _along(camera: Array, axis: int, size: int, position: Vector, depth: float) -> tuple[float, bool, Vector]:
     """For one image axis: the point's slope, whether it is near the frame, and pixels per world step."""
     focal, centre = camera[3, axis], camera[3, axis + 2]
-    slope = (_dot(_row(camera, axis), position) + camera[axis, 3]) / depth
+    slope = (dot(row(camera, axis), position) + camera[axis, 3]) / depth
     low, high = (f32(-_OVERHANG) * f32(size) - centre) / focal, (f32(1 + _OVERHANG) * f32(size) - centre) / focal
     held = min(max(slope, low), high)
-    return slope, held == slope, _mix(focal / depth, _row(camera, axis), -held * focal / depth, _row(camera, 2))
+    return slope, held == slope, mix(focal / depth, row(camera, axis), -held * focal / depth, row(camera, 2))
 
 
 @inline
 def _harmonics(camera: Array, position: Vector, count: int, out: Array) -> None:
     """The first `count` real spherical harmonics after the constant, for the line of sight, in 3DGS's order."""
-    sight = _mix(f32(1), position, f32(-1), _row(camera, 4))
-    x, y, z = _mix(f32(1) / np.sqrt(_dot(sight, sight)), sight, f32(0), sight)
+    sight = plus(position, f32(-1), row(camera, 4))
+    x, y, z = mix(f32(1) / np.sqrt(dot(sight, sight)), sight, f32(0), sight)
     out[0], out[1], out[2] = -0.48860251 * y, 0.48860251 * z, -0.48860251 * x
     if count > 3:
         level, twist = x * x - y * y, 2 * x * y
@@ -96,15 +72,15 @@ def project(
     basis = np.empty(15, f32)
     for i in range(start, stop):
         flat[i, tiles.LEFT] = flat[i, tiles.RIGHT] = flat[i, tiles.TOP] = flat[i, tiles.BOTTOM] = 0
-        position = _row(positions, i)
-        depth = _dot(_row(camera, 2), position) + camera[2, 3]
+        position = row(positions, i)
+        depth = dot(row(camera, 2), position) + camera[2, 3]
         if not (depth > camera[4, 3] and opacities[i] > FAINTEST):
             continue
         slope_x, _, across = _along(camera, 0, width, position, depth)
         slope_y, _, down = _along(camera, 1, height, position, depth)
         axes, a, b, c = _axes(rotations, i), f32(DILATION), f32(0), f32(DILATION)
         for k in range(3):
-            u, v = scales[i, k] * _dot(across, axes[k]), scales[i, k] * _dot(down, axes[k])
+            u, v = scales[i, k] * dot(across, axes[k]), scales[i, k] * dot(down, axes[k])
             a, b, c = a + u * u, b + u * v, c + v * v
         x, y, area = slope_x * camera[3, 0] + camera[3, 2], slope_y * camera[3, 1] + camera[3, 3], a * c - b * b
         reach = f32(2) * np.log(opacities[i] * f32(1 / FAINTEST))
@@ -115,9 +91,9 @@ def project(
         flat[i, XX], flat[i, XY], flat[i, YY] = c / area, -b / area, a / area
         flat[i, tiles.LEFT], flat[i, tiles.RIGHT], flat[i, tiles.TOP], flat[i, tiles.BOTTOM] = left, right, top, bottom
         _harmonics(camera, position, rest.shape[1], basis)
-        colour = _mix(f32(DC), _row(base, i), f32(0.5), (f32(1), f32(1), f32(1)))
+        colour = mix(f32(DC), row(base, i), f32(0.5), (f32(1), f32(1), f32(1)))
         for k in range(rest.shape[1]):
-            colour = _mix(f32(1), colour, basis[k], (rest[i, k, 0], rest[i, k, 1], rest[i, k, 2]))
+            colour = plus(colour, basis[k], (rest[i, k, 0], rest[i, k, 1], rest[i, k, 2]))
         for channel in range(3):
             flat[i, tiles.RED + channel] = max(colour[channel], f32(0))
 
@@ -126,9 +102,9 @@ def project(
 def _turn_gradient(rotations: Array, i: int, torque: Vector, out: Array) -> None:
     """From the gradient by a small turn of the world to that by the quaternion."""
     w, v = rotations[i, 0], (rotations[i, 1], rotations[i, 2], rotations[i, 3])
-    k = f32(2) / (w * w + _dot(v, v))
-    x, y, z = _add_cross(_mix(w, torque, f32(0), v), torque, v)
-    out[i, 0], out[i, 1], out[i, 2], out[i, 3] = -k * _dot(torque, v), k * x, k * y, k * z
+    k = f32(2) / (w * w + dot(v, v))
+    x, y, z = plus(cross(torque, v), w, torque)
+    out[i, 0], out[i, 1], out[i, 2], out[i, 3] = -k * dot(torque, v), k * x, k * y, k * z
 
 
 @kernel
@@ -151,7 +127,7 @@ def project_backward(
         for share in range(first_share[i] + 1, first_share[i + 1]):
             for k in range(SHARE):
                 sums[k] += shares[share, k]
-        position, depth = _row(positions, i), flat[i, tiles.DEPTH]
+        position, depth = row(positions, i), flat[i, tiles.DEPTH]
         _harmonics(camera, position, by_rest.shape[1], basis)
         for channel in range(3):
             by_colour = sums[channel] if flat[i, tiles.RED + channel] > 0 else f32(0)
@@ -169,19 +145,19 @@ def project_backward(
         slope_y, free_y, down = _along(camera, 1, height, position, depth)
         axes, torque, by_across, by_down = _axes(rotations, i), zero, zero, zero
         for k in range(3):
-            scale, u, v = scales[i, k], _dot(across, axes[k]), _dot(down, axes[k])
+            scale, u, v = scales[i, k], dot(across, axes[k]), dot(down, axes[k])
             by_u, by_v = scale * (a * u + b * v), scale * (b * u + c * v)
             by_scale[i, k] = by_u * u + by_v * v
-            torque = _add_cross(torque, axes[k], _mix(scale * by_u, across, scale * by_v, down))
+            torque = plus(torque, scale, cross(axes[k], mix(by_u, across, by_v, down)))
             by_across, by_down = (
-                _mix(f32(1), by_across, scale * by_u, axes[k]),
-                _mix(f32(1), by_down, scale * by_v, axes[k]),
+                plus(by_across, scale * by_u, axes[k]),
+                plus(by_down, scale * by_v, axes[k]),
             )
         _turn_gradient(rotations, i, torque, by_rotation)
 
-        ahead = _row(camera, 2)
-        by_x = camera[3, 0] * (xx * sums[4] + xy * sums[5] - f32(free_x) * _dot(by_across, ahead) / depth) / depth
-        by_y = camera[3, 1] * (xy * sums[4] + yy * sums[5] - f32(free_y) * _dot(by_down, ahead) / depth) / depth
-        by_depth = -(_dot(by_across, across) + _dot(by_down, down)) / depth - by_x * slope_x - by_y * slope_y
+        ahead = row(camera, 2)
+        by_x = camera[3, 0] * (xx * sums[4] + xy * sums[5] - f32(free_x) * dot(by_across, ahead) / depth) / depth
+        by_y = camera[3, 1] * (xy * sums[4] + yy * sums[5] - f32(free_y) * dot(by_down, ahead) / depth) / depth
+        by_depth = -(dot(by_across, across) + dot(by_down, down)) / depth - by_x * slope_x - by_y * slope_y
         for k in range(3):
             by_position[i, k] = by_x * camera[0, k] + by_y * camera[1, k] + by_depth * camera[2, k]

@@ -37,12 +37,13 @@ def _with_gsplat(gaussians: Gaussians, view: View) -> Tensor:
     except ImportError as error:
         raise RuntimeError("gsplat is not installed") from error
     positions, scales, rotations, opacities, base, rest = gaussians
+    harmonics = torch.cat([base[:, None], rest], 1)
     pose, lens = (
         positions.new_tensor(m)[None] for m in (np.vstack([view.world_to_camera, [0, 0, 0, 1]]), view.calibration)
     )
     try:
         colour, alpha, _ = gsplat.rasterization(
-            positions, rotations, scales, opacities, torch.cat([base[:, None], rest], 1), pose, lens, view.width, view.height,
+            positions, rotations, scales, opacities, harmonics, pose, lens, view.width, view.height,
             near_plane=NEAR, eps2d=projection.DILATION, sh_degree=round((rest.shape[1] + 1) ** 0.5) - 1, packed=False,
         )  # fmt: skip
     except (AttributeError, ImportError, OSError) as error:  # without nvcc its compiled module is None

@@ -30,20 +30,19 @@ def _directions(count: int) -> Array:
 
 
 def _by_distance(splats: Splats, centre: Array, reach: float) -> Gaussians:
-    """The splats in a grey that tells how fit each is to stand in for the shell: black close by, white at `reach`."""
-    fitness = np.minimum(np.linalg.norm(splats.positions - centre, axis=1, keepdims=True) / reach, 1) ** 6
+    """The splats in a grey that tells their distance: black at the centre, white at `reach`."""
+    distance = np.minimum(np.linalg.norm(splats.positions - centre, axis=1, keepdims=True) / reach, 1)
     columns = splats.positions, splats.scales, splats.rotations, splats.opacities
-    grey = ((fitness - 0.5) / DC).repeat(3, 1).astype(np.float32)
+    grey = ((distance - 0.5) / DC).repeat(3, 1).astype(np.float32)
     return Gaussians(*map(torch.from_numpy, (*columns, grey, splats.harmonics[:, :0])))
 
 
 def _sample(near: Gaussians, target: Target, points: Array) -> Array:
     """(n, 4): a photo's weighted colour towards each point, and the weight. The void counts most, then what is far."""
     view = target.picture.view.within(PIXELS)
-    fitness, _, _, clear = render(near, view).numpy()
-    weight = (
-        0.1 * fitness + clear**2 * (0.1 + 3 * resize(target.void.astype(np.float32), view.width, view.height)) + 1e-6
-    )
+    distance, _, _, clear = render(near, view).numpy()
+    void = resize(target.void.astype(np.float32), view.width, view.height)
+    weight = 0.1 * distance**10 + (2 * clear - 1).clip(0) * (0.01 + 3 * void) + 1e-9
     colour = target.picture.seen_as(view).pixels * (target.gain / 255).astype(np.float32)
     weighted = cv2.blur(np.dstack([colour * weight[..., None], weight]), (3, 3))
     shown, sums = view.shows(points), np.zeros((len(points), 4))
@@ -92,7 +91,7 @@ def with_shell(splats: Splats, targets: Sequence[Target], count: int) -> Splats:
         harmonics,
     )
     columns = splats.positions, splats.scales, splats.rotations, splats.opacities, splats.harmonics
-    positions, scales, rotations, opacities, harmonics = (
+    positions, scales, rotations, opacities, all_harmonics = (
         np.concatenate(pair, dtype=np.float32) for pair in zip(columns, shell, strict=True)
     )
-    return Splats(positions, scales, rotations, opacities, harmonics, len(kept))
+    return Splats(positions, scales, rotations, opacities, all_harmonics, len(kept))
