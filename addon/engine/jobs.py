@@ -14,6 +14,7 @@ from ...backend.setpiece.events import Failed, Notice, Progress, Solved, from_li
 from .process import Command, Process
 
 TICK_SECONDS = 0.1
+REDRAW_SECONDS = 1.0  # drawing takes processor time from the engine
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Job:
     log: str = ""
     cancelled: bool = False
     running: bool = True
+    drawn_at: float = 0.0
     _process: Process | None = None
     _told_at: float = 0.0
 
@@ -123,8 +125,11 @@ def start(job: Job) -> Job:
 
 def tick() -> float | None:
     if job := running():
+        stage = job.progress.stage
         job.tick()
-        _redraw()
+        if not job.running or job.progress.stage != stage or time.monotonic() > job.drawn_at + REDRAW_SECONDS:
+            job.drawn_at = time.monotonic()
+            _redraw()
     return TICK_SECONDS if running() else None
 
 
@@ -139,7 +144,7 @@ def abandon() -> None:
 
 
 def _redraw() -> None:
-    """Only the panels, while a job runs: redrawing a heavy scene ten times a second would slow the engine."""
+    """The panels; and the viewports too, once the job has ended."""
     for window in bpy.context.window_manager.windows:
         for area in window.screen.areas:
             if area.type == "PREFERENCES":

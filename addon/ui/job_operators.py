@@ -20,8 +20,8 @@ from .properties import OPTION_FIELDS, options_of, with_option_fields
 def why_not_reconstruct(context: Any, photos: int) -> str:
     """What keeps a click from starting a reconstruction of so many photos."""
     engine = current_engine()
-    if jobs.running():
-        return api.BUSY
+    if job := jobs.running():
+        return "The engine is being set up." if job.kind == "SET_UP" else api.BUSY
     if engine.problem or engine.needs_asking:
         return "Set up the engine first."
     if photos < 2:

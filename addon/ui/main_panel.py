@@ -11,17 +11,14 @@ from .engine_panel import awaits_set_up, draw_set_up
 from .job_operators import why_not_reconstruct
 from .widgets import Sidebar, job_status, paragraph
 
-THUMBNAIL_ROWS = 1.7
+PREVIEW_ROWS = 4
 
 
 class SETPIECE_UL_photos(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, data: Any, photo: Any, icon: int, owner: Any, name: str) -> None:  # type: ignore[override]
         row = layout.row(align=True)
-        row.template_icon(photo_list.thumbnail(photo), scale=THUMBNAIL_ROWS)
-        text = row.row(align=True)
-        text.scale_y = THUMBNAIL_ROWS
-        text.label(text=photo.name, translate=False)
-        state = text.row(align=True)
+        row.label(text=photo.name, icon_value=photo_list.thumbnail(photo), translate=False)
+        state = row.row()
         state.alignment = "RIGHT"
         if photo.state == "PLACED":
             state.label(text=f"{photo.error:.2f} px" if photo.error >= 0 else "Placed")
@@ -43,7 +40,7 @@ class SETPIECE_PT_main(Sidebar):
         column = layout.column()
         column.row().prop(settings, "quality", expand=True)
         outputs = column.row()
-        outputs.label(text="Cameras and")
+        outputs.label(text="Outputs")
         outputs.prop(settings, "make_mesh")
         outputs.prop(settings, "make_splats")
         if settings.results or not bpy.data.is_saved:
@@ -69,12 +66,16 @@ def _draw_photos(layout: Any, settings: Any) -> None:
     if not settings.photos:
         paragraph(layout.box(), "Add overlapping photos of one place, or drop them on the viewport.").active = False
         return
-    layout.template_list("SETPIECE_UL_photos", "", settings, "photos", settings, "active_photo", rows=4, maxrows=4)
+    layout.template_list("SETPIECE_UL_photos", "", settings, "photos", settings, "active_photo", rows=5)
     photo = settings.photos[min(settings.active_photo, len(settings.photos) - 1)]
     placed = sum(photo.state == "PLACED" for photo in settings.photos)
-    row = layout.row()
-    row.label(text=f"{placed} of {len(settings.photos)} placed" if placed else f"Photos: {len(settings.photos)}")
-    row.operator("setpiece.remove_photo", text="", icon="REMOVE")
+    split = layout.split(factor=0.38)
+    split.template_icon(photo_list.thumbnail(photo), scale=PREVIEW_ROWS)
+    column = split.column(align=True)
+    column.separator(factor=1.5)
+    column.label(text=f"{placed} of {len(settings.photos)} placed" if placed else f"Photos: {len(settings.photos)}")
+    column.separator()
+    column.operator("setpiece.remove_photo", icon="REMOVE")
     if photo.state == "LEFT_OUT":
         paragraph(layout.box(), f"{photo.name}: {photo.reason}", "ERROR")
 
