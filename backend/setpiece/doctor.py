@@ -44,7 +44,7 @@ def try_device() -> str:
     """Run a convolution where the network would run, and describe the place."""
     import torch
 
-    from .predict.device import choose_device
+    from .core.device import choose_device
 
     device = choose_device("auto")
     ones = torch.ones(1, 1, 3, 3, device=device)
