@@ -40,7 +40,7 @@ def main() -> None:
         sets = stereo_sets(plates, solve, replace(EFFORTS["standard"], overlap=np.inf))
     for index, stereo in sets.items():
         if (path := given.depths / Path(cameras[index].name).with_suffix(".npz")).exists():
-            truth, found = np.load(path)["depth"], {"Network": 1 / depth_map(network, index, stereo, 1).depth}
+            truth, found = np.load(path)["depth"], {"Network": 1 / depth_map(network, index, stereo).depth}
             for size, level in (("half", stereo.level(1)), ("full", stereo.level(2))):
                 found[f"Semi-global, {size} size"] = semiglobal.sweep(level)[0] / level.unit
             for method, inverse in found.items():

@@ -78,7 +78,7 @@ def make_example(number: int) -> Example:
     scene, images = _rendered(number // (SCENES_AT_ONCE * USES) * SCENES_AT_ONCE + number % SCENES_AT_ONCE)
     reference, *others = rng.permutation(VIEWS)[: 1 + rng.choice([1, 2, 3, 4], p=[0.2, 0.15, 0.25, 0.4])]
     view, roughness = scene.views[reference], rng.random() ** 1.3
-    inverse_depth = rasterise(scene.vertices, scene.faces, view.resized(view.width // 8, view.height // 8))[0]
+    inverse_depth = rasterise(scene.vertices, scene.faces, small := view.resized(view.width // 8, view.height // 8))[0]
     exposure = spread(rng, 0.5, 1.1) / max(np.quantile(images[reference][4::8, 4::8][inverse_depth > 0], 0.95), 0.05)
     error, black = 1.0 * roughness * rng.random() ** 2, max(0, rng.uniform(-0.1, 0.16))
     sources = tuple(
@@ -86,5 +86,5 @@ def make_example(number: int) -> Example:
         for i in others
     )
     picture = Picture(view, _photograph(rng, images[reference], exposure, black, roughness))
-    ties = rng.choice(inverse_depth[inverse_depth > 0], int(spread(rng, 20, 400)))
+    ties = rng.choice(small.lift(1 / inverse_depth.clip(1e-9))[inverse_depth > 0], int(spread(rng, 20, 400)))
     return Example(scene, Stereo(picture, sources, view.resized(view.width // 2, view.height // 2), ties))

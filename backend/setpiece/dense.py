@@ -71,8 +71,11 @@ class Job:
     def mesh(self, predicted: Path, work: Path, advance: Advance) -> None:
         effort, box = self.effort, Box(self.options.box) if self.options.box else None
         budget = self.options.triangles or effort.triangles
-        surface = fuse(_maps(predicted), effort.cell_pixels, budget, box, _between(advance, 0, 0.5))
-        mesh = paint(self.plates, *surface, effort.plate_pixels, effort.texture_side, _between(advance, 0.5, 1))
+        maps, plates = _maps(predicted), self.plates
+        surface = fuse(maps, effort.cell_pixels, budget, box, _between(advance, 0, 0.5))
+        plates = [plates[depth_map.plate] for depth_map in maps]  # the others add nothing
+        del maps  # the texture needs their memory
+        mesh = paint(plates, *surface, effort, _between(advance, 0.5, 1))
         write_glb(mesh, work / (name := "mesh.glb"))
         store.save(MeshFile(name, len(mesh.faces)), work / _ABOUT)
 

@@ -17,7 +17,7 @@ def corner():
     views = corner_views(4, 148, 100)
     first, reference, *others = (Picture(view, corner_photo(view)[0]) for view in views)
     depth = corner_photo(views[1])[1]
-    return Stereo(reference, (first, *others), views[1], 1 / depth.ravel()).level(1), depth
+    return Stereo(reference, (first, *others), views[1], views[1].lift(depth).reshape(-1, 3)).level(1), depth
 
 
 def plain_costs(level, disparity):

@@ -99,7 +99,7 @@ def test_unsure_walls_are_flattened_and_measured_relief_stays(maps):
 
 
 def test_the_glb_shows_the_room_without_the_photos_exposures(maps, plates, tmp_path):
-    mesh = paint(plates, *fuse(maps, 2.4, 3000, None, ignore), 10**6, 1024, ignore)
+    mesh = paint(plates, *fuse(maps, 2.4, 3000, None, ignore), EFFORTS["standard"], ignore)
     write_glb(mesh, tmp_path / "mesh.glb")
     (read,) = trimesh.load_scene(tmp_path / "mesh.glb", process=False).geometry.values()
     assert np.array_equal(read.triangles[..., [0, 2, 1]] * [1, -1, 1], mesh.vertices[mesh.faces])

@@ -26,10 +26,10 @@ def test_it_beats_semi_global_aggregation_on_a_real_pair():
     pictures = [
         Picture(view, np.ascontiguousarray(pixels[:, :740])) for view, pixels in zip(views, (left, right), strict=True)
     ]
-    stereo = Stereo(pictures[0], (pictures[1],), views[0].resized(370, 250), truth[known][::500])
+    stereo = Stereo(pictures[0], (pictures[1],), views[0].resized(370, 250), views[0].lift(1 / truth)[known][::500])
 
     level = stereo.level(2)
-    found = 1 / depth_map(Network.load(), 0, stereo, 1).depth, semiglobal.sweep(level)[0] / level.unit
+    found = 1 / depth_map(Network.load(), 0, stereo).depth, semiglobal.sweep(level)[0] / level.unit
     network, plain = ((abs(each - truth)[known] * focal < 2).mean() for each in found)
     assert network > max(plain, 0.85)
 
@@ -39,7 +39,9 @@ def test_its_gaussians_lie_on_the_walls():
     first, reference, *others = (Picture(view, corner_photo(view)[0]) for view in views)
     depth = corner_photo(views[1])[1]
     found = depth_map(
-        Network.load(), 0, Stereo(reference, (first, *others), views[1].resized(120, 88), 1 / depth.ravel()), 1
+        Network.load(),
+        0,
+        Stereo(reference, (first, *others), views[1].resized(120, 88), views[1].lift(depth).reshape(-1, 3)),
     )
     normals = views[1].rotation.T[views[1].lift(depth).argmin(2)]
     facing = -(normals * views[1].rays()).sum(2) / np.linalg.norm(views[1].rays(), axis=2)

@@ -17,7 +17,6 @@ from ..core.threads import each
 from ..core.values import Array
 from .topology import unit, vertex_normals
 
-PIXELS = 200_000
 FEATHER = 7  # pixels over which a photo fades out towards a depth edge or its frame
 _FROM_BEHIND = 0.05  # of its merit is left to a face that a photo sees from behind
 _BEHIND = 1.012  # a point farther than this times the depth there is hidden
@@ -25,7 +24,7 @@ _BEHIND = 1.012  # a point farther than this times the depth there is hidden
 
 @dataclass(frozen=True)
 class Sight:
-    view: View  # at about PIXELS pixels
+    view: View  # shrunk
     limit: Array  # (h, w) float32: the inverse depth below which a point is hidden
     merit: Array  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
     gains: Array  # (h', w', 3) that even out its exposure
@@ -67,8 +66,10 @@ def _merits(
         least[face], most[face] = (low, high) if turn < 0 else (0.0, _FROM_BEHIND * high)
 
 
-def _look(plate: Plate, vertices: Array, faces: Array, normals: Array) -> tuple[View, Array, Array, Picture, Array]:
-    view = plate.view.within(PIXELS)
+def _look(
+    plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Array
+) -> tuple[View, Array, Array, Picture, Array]:
+    view = plate.view.within(pixels)
     inverse_depth, index = rasterise(vertices, faces, view)
     square = np.ones((3, 3), np.uint8)
     nearest, farthest = (
@@ -91,10 +92,10 @@ def _look(plate: Plate, vertices: Array, faces: Array, normals: Array) -> tuple[
     return view, limit, merit, plate.read(small), depth
 
 
-def survey(plates: Sequence[Plate], vertices: Array, faces: Array) -> list[Sight]:
+def survey(plates: Sequence[Plate], vertices: Array, faces: Array, pixels: int) -> list[Sight]:
     normals = unit(vertex_normals(vertices, faces)[faces].sum(1)).astype(np.float32)
     views, limits, merits, thumbnails, depths = zip(
-        *each(lambda p: _look(p, vertices, faces, normals), plates), strict=True
+        *each(lambda p: _look(p, pixels, vertices, faces, normals), plates), strict=True
     )
     return [
         Sight(

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from ..core.camera import View, resize
+from ..core.effort import Effort
 from ..core.exposure import corrected
 from ..core.frames import Plate
 from ..core.kernels import f32, inline, kernel, project
@@ -26,15 +27,13 @@ from .topology import compact
 WORTH_BLENDING = 0.6  # of the best photo's merit: to the eighth power, less adds nothing that shows
 
 
-def paint(
-    plates: Sequence[Plate], vertices: Array, faces: Array, plate_pixels: int, side: int, advance: Advance
-) -> Mesh:
-    sights = survey(plates, vertices, faces)
+def paint(plates: Sequence[Plate], vertices: Array, faces: Array, effort: Effort, advance: Advance) -> Mesh:
+    sights = survey(plates, vertices, faces, effort.depth_pixels // 2)
     photos, merits = shortlist(sights, vertices, faces)
     labels = choose_photos(photos, merits, faces)
     faces, vertices = compact(faces[labels >= 0], vertices)
-    views, best = [plate.view.within(plate_pixels) for plate in plates], merits[labels >= 0, 0]
-    texels, depths, size = lay_out(views, labels[labels >= 0], vertices, faces, side)
+    views, best = [plate.view.within(effort.plate_pixels) for plate in plates], merits[labels >= 0, 0]
+    texels, depths, size = lay_out(views, labels[labels >= 0], vertices, faces, effort.texture_side)
     owners = _owners(texels, depths, *size)
     advance(0.4)
 

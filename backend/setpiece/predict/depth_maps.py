@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -19,8 +20,9 @@ from .gaussians import normals
 from .neighbours import Plan, plan, thin_out
 from .network import Network
 from .planes import flatten
-from .stereo import Stereo
+from .stereo import WIDEST_STEP, Stereo
 
+LARGEST_SWEEP = 260_000  # pixels
 GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smear across a depth edge
 NEAREST_TO_INFINITY = 0.7  # pixels of disparity below which a depth means nothing
 
@@ -33,24 +35,27 @@ def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[i
         raise InputError("No two photos show one surface from two places, so there is no depth. Try --only cameras.")
 
     def read(index: int) -> Picture:
-        return plates[index].read(views[index].within(effort.sweep_pixels * 4**effort.doublings))
+        return plates[index].read(views[index].within(effort.depth_pixels))
 
     needed = sorted({index for each_plan in plans for index in (each_plan.reference, *each_plan.sources)})
     pictures = dict(zip(needed, each(read, needed), strict=True))
 
     def stereo(chosen: Plan) -> Stereo:
-        view = views[chosen.reference]
-        base = view.within(min(effort.sweep_pixels, view.width * view.height / 4), 2)
-        return Stereo(
-            pictures[chosen.reference], tuple(pictures[i] for i in chosen.sources), base, chosen.inverse_depths
-        )
+        """The sweep has half the sides of the depth map; a quarter if that is large or the photos are far apart."""
+        reference, sources = pictures[chosen.reference], tuple(pictures[index] for index in chosen.sources)
+        pixels = reference.view.width * reference.view.height / 4
+        found = Stereo(reference, sources, reference.view.within(pixels, 2), chosen.ties)
+        if pixels > LARGEST_SWEEP or found.sweep.step > 1.1 * WIDEST_STEP:
+            return replace(found, base=reference.view.within(pixels / 4, 2))
+        return found
 
     return {chosen.reference: stereo(chosen) for chosen in plans}
 
 
 @torch.inference_mode()
-def depth_map(network: Network, plate: int, stereo: Stereo, doublings: int) -> DepthMap:
-    doublings = min(doublings, int(np.log2(1.3 * stereo.reference.view.width / stereo.base.width)))
+def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
+    """At about the size of the reference picture."""
+    doublings = int(np.log2(1.3 * stereo.reference.view.width / stereo.base.width))
     level, detail = network(stereo, doublings)
     view, disparity = level.picture.view, detail.disparity.clamp(min=1e-3)
 
@@ -78,7 +83,8 @@ def predict(
 ) -> tuple[DepthMap, ...]:
     torch.set_num_threads(1)  # photos run side by side, which is faster and gives one result on any number of cores
     sets, network, maps = stereo_sets(plates, solve, effort), Network.load().to(device), []
-    for found in each(lambda pair: depth_map(network, *pair, effort.doublings), sets.items()):
+    run = map if device.type == "mps" else each  # torch's MPS backend is not safe to call from several threads
+    for found in run(lambda pair: depth_map(network, *pair), sets.items()):
         maps.append(found)
         advance(len(maps) / (len(sets) + 1))
     return flatten(cross_check(maps))

@@ -23,7 +23,7 @@ class Plan:
 
     reference: int
     sources: tuple[int, ...]
-    inverse_depths: Array  # of its tie points
+    ties: Array  # (n, 3) in its frame
     probes: Array  # (n, 3) rough points across its frame
 
 
@@ -81,7 +81,7 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
         overlap = 0.15 + 0.85 * np.minimum(1, shared / (0.2 * shared.max() + 1))
         sources = _sources(view, probes := _probes(view, ties), views, overlap)
         if sources:
-            plans.append(Plan(index, tuple(sources), 1 / view.project(ties)[1], probes))
+            plans.append(Plan(index, tuple(sources), ties, probes))
     return plans
 
 
@@ -96,7 +96,7 @@ def thin_out(plans: Sequence[Plan], views: Sequence[View], enough: float) -> lis
 
     covers = np.array([[cover(by, of) for of in plans] for by in plans])
     total, kept = covers.sum(0, dtype=np.float32), np.ones(len(plans), bool)
-    while kept.any() and (spare := np.quantile(total, 0.1, axis=1) * kept).max() >= enough:
+    while kept.any() and (spare := np.quantile(total, 0.2, axis=1) * kept).max() >= enough:
         kept[spare.argmax()] = False
         total -= covers[spare.argmax()]
     return [plan for plan, keep in zip(plans, kept, strict=True) if keep]

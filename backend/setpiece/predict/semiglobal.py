@@ -23,13 +23,13 @@ i16 = np.int16
 def sweep(level: Level) -> tuple[Array, Array]:
     """The best disparity (h, w), and (h, w, CUES) signs of whether it is right, each of a size near one."""
     height, width = level.grey.shape
-    costs = match(level, np.zeros((1, height, width), f32), level.planes)
+    costs = match(level, level.tilt[None], np.arange(level.planes))
     # Planes go last, so that a pixel's costs lie side by side in vector registers.
     volume = cv2.transpose(np.add(costs[:, 0], costs[:, 1], dtype=i16).reshape(len(costs), -1))
     volume = volume.reshape(height, width, -1)
     plane, cues = np.empty((height, width), f32), np.empty((height, width, CUES), f32)
     _choose(volume, aggregate(volume, level.grey), plane, cues)
-    return plane + level.planes[0], cues
+    return plane + level.tilt, cues
 
 
 @kernel

@@ -21,7 +21,9 @@ from .polish import Target, polish
 from .shell import with_shell
 
 SHELL_SHARE, MOST_IN_SHELL = 0.04, 8000
-ROOM_TO_SPLIT = 0.7  # of the budget that the merge may use when a polish follows
+ENOUGH_PHOTOS = 10  # fewer get fewer steps, since more would only fit the splats to those photos
+FEWEST_ROUNDS = 4  # times that the polish sees each photo
+ROOM_TO_SPLIT = 0.6  # of the budget that the merge may use when a polish follows
 
 
 def _exposures(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> tuple[list[exposure.Exposure], list[Array]]:
@@ -72,8 +74,7 @@ def build_splats(
     merged = merge(maps, colours, round(budget * ROOM_TO_SPLIT) if effort.polish_steps else budget)
     splats, targets = merged, list(each(target, range(len(plates))))
     if effort.polish_steps:
+        steps = max(effort.polish_steps * min(len(plates), ENOUGH_PHOTOS) // ENOUGH_PHOTOS, FEWEST_ROUNDS * len(plates))
         where = device if device.type == "cuda" else torch.device("cpu")
-        splats = with_fallback(
-            lambda on: polish(merged, targets, effort.polish_steps, budget, on, advance), where, tell
-        )
+        splats = with_fallback(lambda on: polish(merged, targets, steps, budget, on, advance), where, tell)
     return with_shell(splats, targets, in_shell)

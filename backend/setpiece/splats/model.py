@@ -11,11 +11,11 @@ from ..core.values import Splats
 from .render import Gaussians
 
 # Adam's step sizes at the start. A shift counts in the splat's own widths, so near and far parts move alike.
-RATES = {"shift": 0.12, "growth": 0.035, "rotations": 0.02, "logits": 0.1, "base": 0.025, "rest": 0.004}
+RATES = {"shift": 0.35, "growth": 0.08, "rotations": 0.05, "logits": 0.25, "base": 0.04, "rest": 0.008}
 BETAS = 0.85, 0.99  # short memories, for a short polish
 HELD = ("shift", "growth", "rest")
 FAINT = 0.04  # splats of less opacity are pruned
-MOST_GROWTH = 1.4  # the logarithm of how far an axis may outgrow the prediction: no needles, no fog
+MOST_GROWTH = 1.8  # the logarithm of how far an axis may outgrow the prediction: no needles, no fog
 _CHILD = 0.62  # a split splat's longest axis, of its parent's
 
 

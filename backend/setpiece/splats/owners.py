@@ -27,9 +27,9 @@ def _coarseness(depth_map: DepthMap) -> Array:
 @kernel
 def _cede(
     points: Array, error: Array, trusted: Array, rank: Array, projection: Array,
-    their_depth: Array, their_error: Array, their_trust: Array, their_rank: Array, kept: Array,
+    their_depth: Array, their_error: Array, their_rank: Array, kept: Array,
 ) -> None:  # fmt: skip
-    """Clear `kept` where another map has the surface at a better rank, or is sure that a guess hangs in the air."""
+    """Clear `kept` where another map has the surface at a better rank, or sees past a guess."""
     for y in range(rank.shape[0]):
         for x in range(rank.shape[1]):
             if not kept[y, x]:
@@ -40,7 +40,7 @@ def _cede(
             there = np.uint32(row), np.uint32(column)
             gap, slack = their_depth[there] / depth - 1, min(0.008 + 3 * (error[y, x] + their_error[there]), 0.15)
             if (abs(gap) < slack and their_rank[there] < rank[y, x]) or (
-                gap > slack and their_trust[there] > trusted[y, x]
+                gap > slack and not trusted[y, x] and their_rank[there] < 2 * rank[y, x]
             ):
                 kept[y, x] = False
 
@@ -58,7 +58,7 @@ def owned_pixels(maps: Sequence[DepthMap]) -> list[Array]:
         sample = points[::16, ::16].reshape(-1, 3)
         for other, rank in zip(maps, ranks, strict=True):
             if other is not own and other.view.shows(sample).any():
-                theirs = other.view.projection, other.depth, other.error, other.trusted, rank
+                theirs = other.view.projection, other.depth, other.error, rank
                 _cede(points, own.error, own.trusted, ranks[index], *theirs, kept)
         return kept
 

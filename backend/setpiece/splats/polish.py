@@ -17,7 +17,7 @@ from .model import Model
 from .render import render
 
 REVISIONS = (0.3, 0.5, 0.7)  # when splats are pruned and split, as shares of the steps
-SPLIT_SHARE = 0.15
+SPLIT_SHARE = 0.25
 EXPOSURE_RATE = 0.004
 HOLD = 0.02  # with one photo; it falls with their number
 
@@ -31,7 +31,9 @@ class Target:
 
 def degree_for(photos: int, steps: int) -> int:
     """Colour may change with the view only as finely as the photos and the steps can tell."""
-    return min(int(np.searchsorted([6, 20, 40], photos, "right")), int(np.searchsorted([1, 800, 2000], steps, "right")))
+    return min(
+        int(np.searchsorted([6, 20, 40], photos, "right")), int(np.searchsorted([1, 1000, 1000], steps, "right"))
+    )
 
 
 def learn_from(model: Model, target: Target, exposure: Tensor, rng: np.random.Generator) -> None:
