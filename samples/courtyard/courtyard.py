@@ -104,7 +104,8 @@ def courses(parts: Parts, place: Matrix, rows: int, block: tuple[float, float], 
 def well(stone: Parts, wood: Parts, chance: random.Random) -> None:
     for row in range(4):
         for block in range(11):
-            around = at(0, 0, 0.085 + 0.17 * row, math.tau * (block + row / 2) / 11)
+            lift = 0.002 * (block % 3)  # faces that overlap in one plane would render black
+            around = at(0, 0, 0.085 + 0.17 * row + lift, math.tau * (block + row / 2) / 11)
             stone.box(around @ at(chance.uniform(0.5, 0.53), 0, 0), (0.27 if row == 3 else 0.2, 0.33, 0.165))
     wood.lathe(at(0, 0, 0.6), [(0.5, 0), (0.01, 0)], steps=11)
     frame = at(0, 0, 0, 0.5)
