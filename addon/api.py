@@ -18,6 +18,7 @@ from ..backend.setpiece.schema import read_scene
 from .engine import jobs
 from .engine.environment import current_engine, private_engine
 from .scene import paths, viewport
+from .scene.box import world_matrix
 from .scene.importing import import_result
 from .scene.imports import current_root, result_of
 from .ui import overlay, photo_list
@@ -53,7 +54,7 @@ def reconstruct(scene: Any, inputs: Sequence[Path], options: Options, results: s
     if options.box and not options.reuse:
         raise InputError("The box needs its import's result folder, which has been moved or deleted.")
     same_photos = earlier and set(photos_of(earlier)) == set(inputs)
-    placement = earlier.matrix_world.copy() if same_photos else None
+    placement = world_matrix(earlier).copy() if same_photos else None
 
     home = inputs[0] if inputs[0].is_dir() else inputs[0].parent
     if not home.is_dir():

@@ -65,8 +65,8 @@ def box_option(root: Any, box: Any) -> tuple[float, ...]:
 
 
 def world_matrix(obj: Any) -> Any:
-    """Blender leaves `matrix_world` stale on an object that is disabled in viewports."""
-    if not obj.hide_viewport:
+    """Blender leaves `matrix_world` stale on an object that is hidden."""
+    if obj.visible_get():
         return obj.matrix_world
     return world_matrix(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
 

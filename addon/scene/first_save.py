@@ -7,7 +7,7 @@ from typing import Any
 
 import bpy
 
-from .imports import plates
+from .imports import plates, roots
 
 _full_paths: dict[Any, str] = {}
 
@@ -17,9 +17,7 @@ def before(filepath: str, *_: object) -> None:
     if bpy.data.is_saved or not filepath:  # from then on, Blender remaps relative paths itself
         return
     folder = Path(filepath).parent.resolve()
-    objects: Any = bpy.data.objects
-    roots = (obj for obj in objects if obj.setpiece.role == "ROOT" and not obj.library)
-    for image in (background.image for root in roots for background in plates(root)):
+    for image in (background.image for root in roots(bpy.data) if not root.library for background in plates(root)):
         if Path(image.filepath).is_relative_to(folder):
             _full_paths[image] = image.filepath
             image.filepath_raw = f"//{Path(image.filepath).relative_to(folder)}"

@@ -31,8 +31,14 @@ def adopt(root: Any, obj: Any, role: str) -> Any:
     return obj
 
 
-def roots(scene: Any) -> list[Any]:
-    return [obj for obj in scene.objects if obj.setpiece.role == "ROOT"]
+def role_of(obj: Any) -> str:
+    """Reading `obj.setpiece` would add an empty property to one of the user's own objects."""
+    return obj.setpiece.role if obj.is_property_set("setpiece") else "NONE"
+
+
+def roots(holder: Any) -> list[Any]:
+    """Of a scene, or of `bpy.data`."""
+    return [obj for obj in holder.objects if obj.type == "EMPTY" and role_of(obj) == "ROOT"]
 
 
 def current_root(scene: Any) -> Any:
@@ -43,7 +49,7 @@ def current_root(scene: Any) -> Any:
 
 def parts(root: Any, *roles: str) -> list[Any]:
     """In the order of their names, less those that the user deleted."""
-    return [obj for obj in root.children if obj.setpiece.role in roles and obj.users_collection]
+    return [obj for obj in root.children if role_of(obj) in roles and obj.users_collection]
 
 
 def show(obj: Any, shown: bool) -> None:

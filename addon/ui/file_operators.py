@@ -10,7 +10,7 @@ from ..formats.ply import ply_bytes
 from ..formats.spz import spz_bytes
 from ..scene import importing, viewport
 from ..scene.exporting import export_splats
-from ..scene.imports import current_root, parts
+from ..scene.imports import current_root, parts, role_of
 from ..scene.paths import absolute
 from ..scene.splats import holds_splats
 from .operator import HIDDEN, NO_UNDO, FileOperator, Operator
@@ -76,7 +76,7 @@ class Export(Operator, ExportHelper):  # type: ignore[misc]
 
     def write(self, context: Any, encode: Any, up: str) -> str:
         context.view_layer.update()
-        objects = [obj for obj in _to_export(context) if self.shell or obj.setpiece.role != "SHELL"]
+        objects = [obj for obj in _to_export(context) if self.shell or role_of(obj) != "SHELL"]
         return f"Exported {export_splats(objects, absolute(self.filepath), encode, up):,} splats"
 
 

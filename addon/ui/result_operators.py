@@ -6,7 +6,7 @@ from bpy.props import IntProperty, StringProperty
 
 from ...backend.setpiece.errors import InputError
 from ..scene import box, cameras, viewport
-from ..scene.imports import current_root, parts
+from ..scene.imports import current_root, parts, role_of
 from .operator import Operator
 
 NO_IMPORT = "Reconstruct or import something first"
@@ -31,7 +31,7 @@ class SETPIECE_OT_choose_import(Operator):
 
     def run(self, context: Any) -> None:
         root = context.scene.objects.get(self.root)
-        if not root or root.setpiece.role != "ROOT":
+        if not root or role_of(root) != "ROOT":
             raise InputError(f"{self.root} is not the root of an import in this scene.")
         context.scene.setpiece.root = root
 

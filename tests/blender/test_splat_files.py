@@ -77,6 +77,15 @@ def test_another_library_reads_the_spz(tmp_path, degree):
     assert not degree or np.abs(theirs.shN - ours.harmonics[:, 1:]).max() < 1 / 255
 
 
+@pytest.mark.skipif(bpy.app.version < (5, 3), reason="Blender reads SPZ from 5.3")
+def test_blender_reads_the_spz_upright(tmp_path):
+    bring_in(tmp_path, table := synthetic.splat_table(200, 1))
+    bpy.ops.setpiece.export_spz(filepath=str(tmp_path / "out.spz"))
+    bpy.ops.wm.spz_import(filepath=str(tmp_path / "out.spz"))
+    before, after = (render_table(splats, synthetic.camera(0))[0] for splats in (table, exported(tmp_path)))
+    assert 40 < psnr(before, after) < 80  # quantised, so it is what Blender read that was exported
+
+
 def test_a_far_shell_fits_in_an_spz(tmp_path):
     gsply = pytest.importorskip("gsply")
     bring_in(tmp_path, synthetic.splat_table(10)).location = (30_000, 0, 0)
