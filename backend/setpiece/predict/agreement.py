@@ -19,8 +19,9 @@ SURE, HOPELESS = 0.006, 0.05
 
 @kernel
 def _testify(
-    points: Array, error: Array, projection: Array, their_depth: Array, their_error: Array, support: Array, doubt: Array
-) -> None:
+    points: Array, error: Array, projection: Array, their_depth: Array, their_error: Array, their_void: Array,
+    support: Array, doubt: Array,
+) -> None:  # fmt: skip
     """Add another map's word to `support` where it puts the surface at the point, and to `doubt` where beyond it."""
     for y in range(error.shape[0]):
         for x in range(error.shape[1]):
@@ -30,7 +31,9 @@ def _testify(
             theirs = their_error[int(row), int(column)]
             gap = their_depth[int(row), int(column)] / depth - 1
             weight = error[y, x] / (error[y, x] + theirs) * 2
-            if abs(gap) < min(0.004 + 1.5 * (error[y, x] + theirs), 0.03):
+            if their_void[int(row), int(column)]:
+                doubt[y, x] += 1
+            elif abs(gap) < min(0.004 + 1.5 * (error[y, x] + theirs), 0.03):
                 support[y, x] += weight
             elif gap > 0.01 + 3 * theirs:
                 doubt[y, x] += weight
@@ -54,8 +57,8 @@ def cross_check(maps: Sequence[DepthMap]) -> tuple[DepthMap, ...]:
         support, doubt = np.zeros((2, *own.depth.shape), np.float32)
         witnesses = _witnesses(own, maps, points)
         for other in witnesses:
-            _testify(points, own.error, other.view.projection, other.depth, other.error, support, doubt)
-        stands = (own.error < SURE) | (support > min(own.error.dtype.type(0.3) * len(witnesses), 1.2))
+            _testify(points, own.error, other.view.projection, other.depth, other.error, other.void, support, doubt)
+        stands = (own.error < SURE) | (support > min(0.3 * len(witnesses), 1.2))
         return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
 
     return tuple(each(checked, maps))

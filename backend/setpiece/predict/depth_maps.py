@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import torch
 
@@ -23,6 +24,7 @@ from .planes import flatten
 from .stereo import WIDEST_STEP, Stereo
 
 LARGEST_SWEEP = 260_000  # pixels
+UNSURE = 0.02  # of the depth
 GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smear across a depth edge
 NEAREST_TO_INFINITY = 0.7  # pixels of disparity below which a depth means nothing
 
@@ -52,6 +54,12 @@ def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[i
     return {chosen.reference: stereo(chosen) for chosen in plans}
 
 
+def _grown(void: Array, error: Array) -> Array:
+    """Unsure depth beside the void is void too: a sky with clouds is found in patches."""
+    reach = max(void.shape) // 12
+    return void | ((cv2.blur(void.astype(np.float32), (reach, reach)) > 0.15) & (error > UNSURE))
+
+
 @torch.inference_mode()
 def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
     """At about the size of the reference picture."""
@@ -64,12 +72,13 @@ def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
 
     normal = normals(view, disparity, detail.slope)
     facing = -np.einsum("yxk,yxk->yx", array(normal), view.rays())
-    void = (array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY)
+    error = array(detail.doubt.exp() / disparity)
+    void = _grown((array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY), error)
     return DepthMap(
         plate,
         view,
         depth=array(level.unit / disparity),
-        error=array(detail.doubt.exp() / disparity),
+        error=error,
         opacity=array(detail.opacity.sigmoid() * 255, torch.uint8),
         normal=array((normal * 127).round(), torch.int8),
         stretch=array((detail.stretch.exp() * 32).clamp(32, 255), torch.uint8),
@@ -87,4 +96,4 @@ def predict(
     for found in run(lambda pair: depth_map(network, *pair), sets.items()):
         maps.append(found)
         advance(len(maps) / (len(sets) + 1))
-    return flatten(cross_check(maps))
+    return cross_check(flatten(maps))

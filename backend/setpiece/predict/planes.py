@@ -26,11 +26,11 @@ _SHRINK = 4  # pixels are judged in squares of this side
 
 
 def _samples(maps: Sequence[DepthMap]) -> tuple[Array, Array, Array]:
-    """Trusted points, their normals, and how far from a plane each may lie."""
+    """Fairly sure points, their normals, and how far from a plane each may lie."""
 
     def of(m: DepthMap) -> tuple[Array, Array, Array]:
         every = np.s_[:: (step := int(np.sqrt(m.depth.size * len(maps) / SAMPLES)) + 1), ::step]
-        keep = m.trusted[every]
+        keep = m.trusted[every] & (m.error[every] < 0.02)
         rays, depth = m.view.rays()[every][keep], m.depth[every][keep]
         normals = cv2.blur(m.normal.astype(np.float32), (9, 9))[every][keep] / 127
         slack = ERRORS * np.minimum(m.error[every][keep], 0.01) * depth * np.abs((normals * rays).sum(1)).clip(0.3)
@@ -93,7 +93,7 @@ def _laid_on(m: DepthMap, planes: Array) -> DepthMap:
     return replace(
         m,
         depth=m.depth / (1 + share * gap),
-        error=m.error * (1 - 0.5 * share),
+        error=m.error * (1 - 0.4 * share),
         normal=(m.normal + share[..., None] * (normals[which] * 127 - m.normal)).round().astype(np.int8),
         trusted=m.trusted | ((share > 0.9) & ~m.void),
     )
