@@ -20,10 +20,9 @@ from .engine.environment import current_engine, private_engine
 from .scene import paths, viewport
 from .scene.box import world_matrix
 from .scene.importing import import_result
-from .scene.imports import current_root, result_of
+from .scene.imports import current_root, photos_of, result_of
 from .ui import overlay, photo_list
 
-BUSY = "Setpiece is busy with another job."
 BLAND_NAMES = ("", "photos", "images", "pictures", "input", "jpg", "jpeg")  # of folders that do not name their place
 
 
@@ -83,11 +82,6 @@ def reconstruct(scene: Any, inputs: Sequence[Path], options: Options, results: s
     return jobs.start(jobs.Job("RECONSTRUCT", commands, starting, on_solved, on_success, on_end, _user_is_busy))
 
 
-def photos_of(root: Any) -> list[Path]:
-    """The inputs that made an import; none if it came from a folder."""
-    return [Path(path) for path in json.loads(root.setpiece.inputs or "[]")]
-
-
 def _name_after(folder: Path) -> str:
     return next((part.name for part in (folder, *folder.parents) if part.name.lower() not in BLAND_NAMES), "result")
 
@@ -121,4 +115,4 @@ def _scene(session_uid: int) -> Any:
 
 def _check_idle() -> None:
     if jobs.running():
-        raise InputError(BUSY)
+        raise InputError(jobs.BUSY)

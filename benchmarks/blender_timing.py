@@ -1,6 +1,7 @@
 """How long the add-on holds Blender up: enabling it, a job's timer ticks, and importing a large result."""
 
 import contextlib
+import importlib
 import os
 import sys
 import tempfile
@@ -17,18 +18,28 @@ import synthetic
 PHOTOS = Path(__file__).parents[1] / "samples/courtyard/photos"
 
 
+def clocks() -> tuple[float, float]:
+    return time.perf_counter(), time.process_time()
+
+
+def since(start: tuple[float, float]) -> list[float]:
+    return [now - then for now, then in zip(clocks(), start, strict=True)]
+
+
+def report(label: str, wall: float, processor: float) -> None:
+    print(f"{label}: {1e3 * wall:.0f} ms ({1e3 * processor:.0f} ms CPU)")
+
+
 @contextlib.contextmanager
 def timed(label: str) -> Iterator[None]:
-    wall, processor = time.perf_counter(), time.process_time()
+    start = clocks()
     yield
-    print(
-        f"{label}: {1e3 * (time.perf_counter() - wall):.0f} ms ({1e3 * (time.process_time() - processor):.0f} ms CPU)"
-    )
+    report(label, *since(start))
 
 
 def ticks(scratch: Path) -> None:
     jobs = sys.modules[f"{extension.MODULE}.addon.engine.jobs"]
-    api = sys.modules[f"{extension.MODULE}.addon.api"]
+    api = importlib.import_module(f"{extension.MODULE}.addon.api")
     os.environ.setdefault("SETPIECE_ENGINE", sys.executable)
     scene = extension.empty_scene()
     bpy.ops.setpiece.add_folder(directory=str(PHOTOS))
@@ -36,12 +47,12 @@ def ticks(scratch: Path) -> None:
     spans = []
     while job.running:
         time.sleep(jobs.TICK_SECONDS)
-        start = time.perf_counter()
+        start = clocks()
         jobs.tick()
-        spans.append(1e3 * (time.perf_counter() - start))
+        spans.append(since(start))
     assert not job.failure, job.failure
-    print(f"Longest of {len(spans) - 1} ticks while the engine ran: {max(spans[:-1]):.0f} ms")
-    print(f"The tick after it, which imports the result: {spans[-1]:.0f} ms")
+    report(f"Longest of {len(spans) - 1} ticks while the engine ran", *map(max, zip(*spans[:-1], strict=True)))
+    report("The tick after them, which imports the result", *spans[-1])
 
 
 def large_import(scratch: Path) -> None:

@@ -13,6 +13,7 @@ from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.events import Failed, Notice, Progress, Solved, from_line
 from .process import Command, Process
 
+BUSY = "Setpiece is busy with another job."
 TICK_SECONDS = 0.1
 REDRAW_SECONDS = 1.0  # drawing takes processor time from the engine
 

@@ -10,10 +10,9 @@ import numpy as np
 
 from ..formats.splats import Array
 from . import attributes
-from .imports import GEOMETRY, adopt, parts
+from .imports import CROP, GEOMETRY, adopt, crops, parts
 from .nodes import modifier_tree
 
-MODIFIER = "Crop"
 NODE = "Box"
 START_PERCENTILES = (10, 90)  # a new box holds the middle of the scene, so that its effect shows at once
 
@@ -27,7 +26,7 @@ def add_box(root: Any) -> Any:
     margin = 0.05 * (high - low).max()  # or a flat floor would lie in the box's side
     box.location, box.scale = (low + high) / 2, (high - low) / 2 + margin
     for obj in parts(root, *GEOMETRY):
-        modifier = obj.modifiers.new(MODIFIER, "NODES")
+        modifier = obj.modifiers.new(CROP, "NODES")
         modifier.node_group = _crop_group(box, "FACE" if obj.setpiece.role == "MESH" else "POINT")
         obj.modifiers.move(len(obj.modifiers) - 1, 0)
     return box
@@ -43,13 +42,9 @@ def remove_box(root: Any) -> None:
         bpy.data.objects.remove(box)
 
 
-def crops(root: Any) -> list[Any]:
-    return [obj.modifiers[MODIFIER] for obj in parts(root, *GEOMETRY) if MODIFIER in obj.modifiers]
-
-
 def kept(obj: Any, positions: Array) -> Array:
     """Which of these points, in the object's space, its crop leaves."""
-    modifier = obj.modifiers.get(MODIFIER)
+    modifier = obj.modifiers.get(CROP)
     if not (modifier and modifier.show_render):
         return np.ones(len(positions), bool)
     box = modifier.node_group.nodes[NODE].inputs["Object"].default_value

@@ -49,11 +49,6 @@ def camera_object(camera: Camera, result: Path, size: float) -> Any:
     return obj
 
 
-def plate_of(camera: Any) -> Any:
-    """The camera's background; None if the user removed it."""
-    return next((background for background in camera.data.background_images if background.image), None)
-
-
 def activate(scene: Any, camera: Any) -> None:
     """Make it the scene's camera, at its photo's resolution."""
     scene.camera = camera

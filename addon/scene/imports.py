@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ...backend.setpiece.schema import SCENE_FILE
-from .cameras import plate_of
 from .paths import absolute
 
 ROLES = ("NONE", "ROOT", "CAMERA", "MESH", "SPLATS", "SHELL", "BOX")
 GEOMETRY = ("MESH", "SPLATS", "SHELL")
+LIT_SWITCH = "Lit"  # a node of the mesh's material
+CROP = "Crop"  # a modifier
 
 
 def new_root(scene: Any, name: str) -> Any:
@@ -66,3 +68,24 @@ def result_of(root: Any) -> Path | None:
         folders = absolute(background.image.filepath, background.image.library).parents
         return next((folder for folder in folders if (folder / SCENE_FILE).is_file()), None)
     return None
+
+
+def photos_of(root: Any) -> list[Path]:
+    """The inputs that made an import; none if it came from a folder."""
+    return [Path(path) for path in json.loads(root.setpiece.inputs or "[]")]
+
+
+def plate_of(camera: Any) -> Any:
+    """The camera's background; None if the user removed it."""
+    return next((background for background in camera.data.background_images if background.image), None)
+
+
+def lit_switch(obj: Any) -> Any:
+    """The socket that holds 0 for unlit and 1 for lit; None if the user replaced the material."""
+    tree = obj.active_material and obj.active_material.node_tree
+    node = tree and tree.nodes.get(LIT_SWITCH)
+    return node.inputs[0] if node else None
+
+
+def crops(root: Any) -> list[Any]:
+    return [obj.modifiers[CROP] for obj in parts(root, *GEOMETRY) if CROP in obj.modifiers]

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..formats.glb import Surface
 from . import attributes
+from .imports import LIT_SWITCH
 from .nodes import material_tree
 
-LIT_SWITCH = "Lit"
 ROUGHNESS = 0.8  # the photos already hold the highlights
 
 
@@ -29,13 +29,6 @@ def mesh_object(surface: Surface, name: str) -> Any:
     mesh.update(calc_edges=True)
     mesh.materials.append(_material(surface.texture, name))
     return bpy.data.objects.new(name, mesh)
-
-
-def lit_switch(obj: Any) -> Any:
-    """The socket that holds 0 for unlit and 1 for lit; None if the user replaced the material."""
-    tree = obj.active_material and obj.active_material.node_tree
-    node = tree and tree.nodes.get(LIT_SWITCH)
-    return node.inputs[0] if node else None
 
 
 def _material(picture: bytes, name: str) -> bpy.types.Material:

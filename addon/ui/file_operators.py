@@ -6,13 +6,9 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
-from ..formats.ply import ply_bytes
-from ..formats.spz import spz_bytes
-from ..scene import importing, viewport
-from ..scene.exporting import export_splats
+from ..scene import viewport
 from ..scene.imports import current_root, parts, role_of
 from ..scene.paths import absolute
-from ..scene.splats import holds_splats
 from .operator import HIDDEN, NO_UNDO, FileOperator, Operator
 
 FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"})
@@ -46,6 +42,8 @@ class SETPIECE_OT_import_result(FileOperator):
     directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
 
     def run(self, context: Any) -> str:
+        from ..scene import importing
+
         return _welcome(context, importing.import_result(context.scene, absolute(self.directory)))
 
 
@@ -61,6 +59,8 @@ class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
     up: UP
 
     def run(self, context: Any) -> str:
+        from ..scene import importing
+
         return _welcome(context, importing.import_splats(context.scene, absolute(self.filepath), self.up))
 
 
@@ -75,6 +75,8 @@ class Export(Operator, ExportHelper):  # type: ignore[misc]
         return _needs_object_mode(cls, context) or ("" if _to_export(context) else "Select some splats first")
 
     def write(self, context: Any, encode: Any, up: str) -> str:
+        from ..scene.exporting import export_splats
+
         context.view_layer.update()
         objects = [obj for obj in _to_export(context) if self.shell or role_of(obj) != "SHELL"]
         return f"Exported {export_splats(objects, absolute(self.filepath), encode, up):,} splats"
@@ -91,6 +93,8 @@ class SETPIECE_OT_export_ply(Export):
     up: UP
 
     def run(self, context: Any) -> str:
+        from ..formats.ply import ply_bytes
+
         return self.write(context, ply_bytes, self.up)
 
 
@@ -104,10 +108,14 @@ class SETPIECE_OT_export_spz(Export):
     filter_glob: StringProperty(default="*.spz", options=HIDDEN)
 
     def run(self, context: Any) -> str:
+        from ..formats.spz import spz_bytes
+
         return self.write(context, spz_bytes, "Y")
 
 
 def _to_export(context: Any) -> list[Any]:
+    from ..scene.splats import holds_splats
+
     selected = [part for obj in context.selected_objects for part in (obj, *obj.children) if holds_splats(part)]
     root = current_root(context.scene)
     return list(dict.fromkeys(selected)) or (parts(root, "SPLATS", "SHELL") if root else [])

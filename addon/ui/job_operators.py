@@ -7,11 +7,10 @@ from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProp
 
 from ...backend.setpiece import __version__
 from ...backend.setpiece.errors import InputError
-from .. import api
 from ..engine import jobs
 from ..engine.environment import current_engine
-from ..scene import box, paths
-from ..scene.imports import current_root, parts
+from ..scene import paths
+from ..scene.imports import current_root, parts, photos_of
 from . import photo_list
 from .operator import NO_UNDO, JobOperator, Operator
 from .properties import OPTION_FIELDS, options_of, with_option_fields
@@ -21,7 +20,7 @@ def why_not_reconstruct(context: Any, photos: int) -> str:
     """What keeps a click from starting a reconstruction of so many photos."""
     engine = current_engine()
     if job := jobs.running():
-        return "The engine is being set up." if job.kind == "SET_UP" else api.BUSY
+        return "The engine is being set up." if job.kind == "SET_UP" else jobs.BUSY
     if engine.problem or engine.needs_asking:
         return "Set up the engine first."
     if photos < 2:
@@ -54,6 +53,8 @@ class SETPIECE_OT_reconstruct(JobOperator):
         return f"{cls.__doc__}.\n\nDisabled: {why_not}" if why_not else ""
 
     def start(self, context: Any) -> jobs.Job:
+        from .. import api
+
         scene = context.scene
         given = {name: getattr(self, name) for name in OPTION_FIELDS if self.properties.is_property_set(name)}
         inputs = [paths.absolute(item.name) for item in self.inputs] or photo_list.paths_of(scene)
@@ -73,14 +74,17 @@ class SETPIECE_OT_mesh_box(JobOperator):
         root = current_root(context.scene)
         if not (root and parts(root, "BOX")):
             return "Add a box first"
-        if not api.photos_of(root):
+        if not photos_of(root):
             return "This import was not reconstructed here, so its photos are not known"
         return why_not_reconstruct(context, photos=2)
 
     def start(self, context: Any) -> jobs.Job:
+        from .. import api
+        from ..scene import box
+
         scene, root = context.scene, current_root(context.scene)
         options = options_of(scene.setpiece, only={"mesh"}, box=box.box_option(root, parts(root, "BOX")[0]))
-        return api.reconstruct(scene, api.photos_of(root), options, scene.setpiece.results)
+        return api.reconstruct(scene, photos_of(root), options, scene.setpiece.results)
 
 
 class SETPIECE_OT_set_up_engine(JobOperator):
@@ -102,6 +106,8 @@ class SETPIECE_OT_set_up_engine(JobOperator):
     afresh: BoolProperty(description="Redo the parts that seem up to date too", options={"SKIP_SAVE"})
 
     def start(self, context: Any) -> jobs.Job:
+        from .. import api
+
         return api.set_up_engine(None if self.torch == "same" else self.torch, self.download, self.afresh)
 
 
@@ -115,10 +121,12 @@ class SETPIECE_OT_check_engine(JobOperator):
     def objection(cls, context: Any) -> str:
         engine = current_engine()
         return engine.problem or (
-            api.BUSY if jobs.running() else "Set up the engine first" if engine.needs_asking else ""
+            jobs.BUSY if jobs.running() else "Set up the engine first" if engine.needs_asking else ""
         )
 
     def start(self, context: Any) -> jobs.Job:
+        from .. import api
+
         return api.check_engine()
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import bpy
 
 from ...backend.setpiece.errors import InputError
-from ..api import BUSY
 from ..engine import jobs
 from ..engine.jobs import Job
 
@@ -69,7 +68,7 @@ class JobOperator(Operator):
 
     @classmethod
     def objection(cls, context: Any) -> str:
-        return BUSY if jobs.running() else ""
+        return jobs.BUSY if jobs.running() else ""
 
     def invoke(self, context: Any, event: Any) -> Any:
         return self.attempt(lambda: self.start(context) and None)

@@ -18,8 +18,7 @@ from bpy.props import (
 )
 
 from ...backend.setpiece.options import ABOUT, Options
-from ..scene import box, imports
-from ..scene.mesh import lit_switch
+from ..scene import imports
 
 OPTION_FIELDS = ("quality", "only", "device", "triangles", "splats")
 FOLDER_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5, 0) else set()
@@ -106,7 +105,7 @@ def _shown(name: str, tip: str, *roles: str) -> Any:
 
 
 def _lit_switches(root: Any) -> list[Any]:
-    return [switch for obj in imports.parts(root, "MESH") if (switch := lit_switch(obj))]
+    return [switch for obj in imports.parts(root, "MESH") if (switch := imports.lit_switch(obj))]
 
 
 def _crop(modifier: Any, on: bool) -> None:
@@ -142,7 +141,7 @@ class SetpieceObject(bpy.types.PropertyGroup):
     crop: _switch(
         "Crop to Box",
         "Leave out the mesh and the splats outside the box. Nothing is deleted",
-        box.crops,
+        imports.crops,
         lambda modifier: modifier.show_render,
         _crop,
     )

@@ -5,7 +5,7 @@ from typing import Any
 from bpy.props import IntProperty, StringProperty
 
 from ...backend.setpiece.errors import InputError
-from ..scene import box, cameras, viewport
+from ..scene import viewport
 from ..scene.imports import current_root, parts, role_of
 from .operator import Operator
 
@@ -56,6 +56,8 @@ class SETPIECE_OT_look_through(Operator):
         return _needs(context, "This import has no cameras", "CAMERA")
 
     def run(self, context: Any) -> None:
+        from ..scene import cameras
+
         scene, view = context.scene, _view(context)
         choices = parts(current_root(scene), "CAMERA")
         named = (camera for camera in choices if camera.setpiece.photo == self.camera)
@@ -91,6 +93,8 @@ class SETPIECE_OT_add_box(Operator):
         return _needs(context, "This import has no mesh and no splats", "MESH", "SPLATS")
 
     def run(self, context: Any) -> None:
+        from ..scene import box
+
         added = box.add_box(current_root(context.scene))
         for obj in context.selected_objects:
             obj.select_set(False)
@@ -110,6 +114,8 @@ class SETPIECE_OT_remove_box(Operator):
         return "" if current_root(context.scene) else NO_IMPORT
 
     def run(self, context: Any) -> None:
+        from ..scene import box
+
         box.remove_box(current_root(context.scene))
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import bpy
 
-from ..scene import box, viewport
-from ..scene.imports import current_root, parts, roots
+from ..scene import viewport
+from ..scene.imports import crops, current_root, parts, roots
 from .widgets import Sidebar, paragraph
 
 TOGGLES: Any = (
@@ -77,7 +77,7 @@ class SETPIECE_PT_box(Sidebar):
 
     def draw(self, context: Any) -> None:
         layout, root = self.layout, current_root(context.scene)
-        if not (parts(root, "BOX") or box.crops(root)):
+        if not (parts(root, "BOX") or crops(root)):
             layout.operator("setpiece.add_box", icon="CUBE")
             return
         row = layout.row()

@@ -60,6 +60,12 @@ def test_an_nvidia_card_is_found(wheels, monkeypatch):
     assert environment.nvidia_card.__wrapped__() == "NVIDIA RTX"
 
 
+def test_enabling_does_not_need_numpy():
+    code = "import extension, sys; sys.modules['numpy'] = None; extension.enable(); print('enabled')"
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent, text=True, timeout=120)
+    assert "enabled" in said
+
+
 def test_killing_blender_ends_the_engine(engine, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # a killed Blender cannot tidy up
     engine.will(("wait for stdin", None))

@@ -34,10 +34,10 @@ def test_a_built_wheel_reconstructs_and_saves_a_blend(checkout, sample_photos, t
     options = ["--quality=draft", "--only=mesh", "--blend", "new folder/shot.blend"]
     subprocess.run([program, "reconstruct", *photos, "-o", "result", *options], cwd=tmp_path, check=True)
     look = (
-        "import bpy; bpy.ops.wm.open_mainfile(filepath='new folder/shot.blend'); scene = bpy.context.scene;"
+        "import bpy, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); scene = bpy.context.scene;"
         "print(len(scene.objects), scene.view_settings.view_transform, bpy.data.images[scene.camera.name].filepath)"
     )
-    said = subprocess.check_output([sys.executable, "-c", look], cwd=tmp_path, text=True)
+    said = subprocess.check_output([sys.executable, "-c", look, tmp_path / "new folder/shot.blend"], text=True)
     assert "6 Standard //../result/plates/" in said.replace("\\", "/")
 
 
