@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from setpiece.core.camera import Picture, View
 from setpiece.core.raster import rasterise
-from setpiece.predict.gaussians import normals
+from setpiece.predict.gaussians import footprint_stretch
 from setpiece.predict.network import Detail, Estimate, Network
 from setpiece.predict.stereo import Level
 
@@ -22,7 +22,6 @@ from .scenes import Scene
 
 CROP = 128  # the doubled level trains on a square of this side
 RIGHT = 1.0  # a disparity within this of the truth counts as right
-STEEPEST = 0.25  # the cosine past which a pixel's footprint grows no longer
 
 
 def _mean(values: Tensor, where: Tensor) -> Tensor:
@@ -57,13 +56,11 @@ def _detail_loss(detail: Detail, scene: Scene, level: Level) -> Tensor:
     view, device = level.picture.view, detail.disparity.device
     truth, normal = (part.to(device) for part in _truth(scene, level))
     right = ((detail.disparity.detach() - truth).abs() < RIGHT) & (truth > 0)
-    turned = (normals(view, detail.disparity.detach(), detail.slope) - normal).square().sum(1, keepdim=True)
-    sight = functional.normalize(torch.from_numpy(view.rays()), dim=2).permute(2, 0, 1).to(device)
-    stretch = -(sight * normal).sum(1, keepdim=True).abs().clamp(min=STEEPEST).log()
+    turned = (detail.normal - normal).square().sum(1, keepdim=True)
     gaussian = (
         functional.binary_cross_entropy_with_logits(detail.opacity, right.float())
         + _mean((turned + 1e-3).sqrt(), right)
-        + 0.5 * _mean((detail.stretch - stretch).abs(), right)
+        + 0.5 * _mean((detail.stretch - footprint_stretch(view, normal)).abs(), right)
     )
     return _depth_loss(detail.disparity, truth, 0.1) + 0.15 * (_doubt_loss(detail, truth) + gaussian)
 

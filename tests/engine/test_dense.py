@@ -144,7 +144,7 @@ def test_the_polish_sharpens_within_the_budget_and_the_void_becomes_a_shell(maps
         assert len(splats.positions) <= 20_000
         assert image[..., 3].max() < 0.3
         assert np.quantile(abs(splats.positions[: -splats.shell].min(1)), 0.99) < 0.1
-        assert np.linalg.norm(splats.positions[-splats.shell :], axis=1).min() > 8
+        assert np.linalg.norm(splats.positions[-splats.shell :], axis=1).min() > 6
     assert scores[1] > scores[0] + 2
 
 

@@ -9,7 +9,7 @@ from ..core.values import Array
 from .field import Field
 from .topology import area_normals, borders, components, half_edges, sums, twins, unit, vertex_normals
 
-SUPPORT = 0.15  # the share of the vote that must put a surface at a vertex; skirts behind depth edges get none
+SUPPORT = 0.08  # the share of the vote that must put a surface at a vertex; skirts behind depth edges get none
 SMALLEST_PIECE = 0.004  # of the largest, counted in faces, which makes it a share of the picture
 CALM = 0.6  # cells of disagreement between the maps that call for no smoothing
 LARGEST_HOLE = 240  # edges around it

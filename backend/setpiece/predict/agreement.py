@@ -15,6 +15,7 @@ from ..core.values import Array
 WITNESSES = 10
 # Errors are shares of the depth. A pixel this sure stands unless others see through it; the rest need a second view.
 SURE, HOPELESS = 0.006, 0.05
+SECONDED = 0.7  # the support that the rest need; a witness as sure as the pixel itself gives 1
 
 
 @kernel
@@ -58,7 +59,7 @@ def cross_check(maps: Sequence[DepthMap]) -> tuple[DepthMap, ...]:
         witnesses = _witnesses(own, maps, points)
         for other in witnesses:
             _testify(points, own.error, other.view.projection, other.depth, other.error, other.void, support, doubt)
-        stands = (own.error < SURE) | (support > min(0.3 * len(witnesses), 1.2))
+        stands = (own.error < SURE) | (support > min(0.3 * len(witnesses), SECONDED))
         return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
 
     return tuple(each(checked, maps))

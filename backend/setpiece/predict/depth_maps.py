@@ -17,7 +17,6 @@ from ..core.values import Array, Solve
 from ..errors import InputError
 from ..events import Advance
 from .agreement import cross_check
-from .gaussians import normals
 from .neighbours import Plan, plan, thin_out
 from .network import Network
 from .planes import flatten
@@ -70,8 +69,7 @@ def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
     def array(tensor: torch.Tensor, kind: torch.dtype = torch.float32) -> Array:
         return tensor[0].permute(1, 2, 0).squeeze(2).to(kind).contiguous().cpu().numpy()
 
-    normal = normals(view, disparity, detail.slope)
-    facing = -np.einsum("yxk,yxk->yx", array(normal), view.rays())
+    facing = -np.einsum("yxk,yxk->yx", array(detail.normal), view.rays())
     error = array(detail.doubt.exp() / disparity)
     void = _grown((array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY), error)
     return DepthMap(
@@ -80,7 +78,7 @@ def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
         depth=array(level.unit / disparity),
         error=error,
         opacity=array(detail.opacity.sigmoid() * 255, torch.uint8),
-        normal=array((normal * 127).round(), torch.int8),
+        normal=array((detail.normal * 127).round(), torch.int8),
         stretch=array((detail.stretch.exp() * 32).clamp(32, 255), torch.uint8),
         void=void,
         trusted=~void & (facing > GRAZING),

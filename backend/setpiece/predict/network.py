@@ -14,6 +14,7 @@ from torch.nn import functional
 from ..core.values import Array
 from . import semiglobal
 from .costs import match, window_moments
+from .gaussians import footprint_stretch, normals
 from .layers import UNet, convolution, double, head, slopes, squash, stack
 from .stereo import Level, Stereo
 from .thin_plate import STENCILS, fit_plate
@@ -26,7 +27,7 @@ _SWEEP = semiglobal.CUES + 3
 
 @dataclass(frozen=True)
 class Estimate:
-    """What is known of each pixel at one resolution. Each is (1, 1, h, w) but the slope, which has two channels."""
+    """What is known of each pixel at one resolution. Each is (1, 1, h, w) but the normal, which has three channels."""
 
     disparity: Tensor
     doubt: Tensor  # the logarithm of the disparity's likely error
@@ -36,7 +37,7 @@ class Estimate:
 @dataclass(frozen=True)
 class Detail(Estimate):
     opacity: Tensor  # the logit that the disparity is right
-    slope: Tensor  # of the surface's disparity along x and y, which gives its normal
+    normal: Tensor  # in camera axes
     stretch: Tensor  # the logarithm of the pixel's length on the surface over its width
 
 
@@ -124,7 +125,9 @@ class Refinement(nn.Module):
         shares = torch.cat([2 * votes - 3, torch.zeros_like(shift)], 1).softmax(1)[:, :-1]
         disparity = prior + (shares * gaps).sum(1, keepdim=True) + 0.5 * shift
         slope = (2 + 2 * keep).sigmoid() * slopes(disparity.detach()) + 0.1 * tilt
-        return Detail(disparity, doubt + more_doubt, void, opacity - doubt, slope, stretch)
+        normal = normals(level.picture.view, disparity.detach(), slope)
+        stretch = footprint_stretch(level.picture.view, normal.detach()) + 0.2 * stretch
+        return Detail(disparity, doubt + more_doubt, void, opacity - doubt, normal, stretch)
 
 
 class Network(nn.Module):

@@ -20,7 +20,8 @@ from ..core.values import Array
 SAMPLES, TRIALS, MOST_PLANES = 12_000, 200, 12
 SMALLEST = 0.025  # of the samples
 ERRORS = 3.0  # a pixel lies on a plane within this many of its likely errors
-FARTHEST = 0.08  # and this share of its depth
+GUESSWORK = 100.0  # and this many of their squares: a large error is itself a guess, and tends to be too small
+FARTHEST = 0.12  # but no more than this share of its depth
 ALIGNED = 0.85  # the cosine between their normals
 _SHRINK = 4  # pixels are judged in squares of this side
 
@@ -77,7 +78,7 @@ def _laid_on(m: DepthMap, planes: Array) -> DepthMap:
         return m
     slopes = normals / -offsets[offsets > 0, None].astype(np.float32)  # times a ray, the plane's inverse depth there
     small = m.view.resized(max(1, m.view.width // _SHRINK), max(1, m.view.height // _SHRINK))
-    reach = np.minimum(ERRORS * m.error, FARTHEST)
+    reach = np.minimum(m.error * (ERRORS + GUESSWORK * m.error), FARTHEST)
     inverse, near, normal = (
         resize(x, small.width, small.height) for x in (1 / m.depth, reach, m.normal / np.float32(127))
     )
