@@ -14,6 +14,7 @@ from .core.camera import View
 from .core.device import choose_device, with_fallback
 from .core.effort import EFFORTS, Effort
 from .core.frames import DepthMap, Plate
+from .core.raster import rasterise
 from .core.values import Solve
 from .events import Advance
 from .export.glb import write_glb
@@ -27,6 +28,11 @@ from .schema import Camera, MeshFile, SplatFile
 from .splats.build import build_splats
 
 _MAPS, _ABOUT = "maps.npz", "about.npz"
+
+
+def wake() -> None:
+    """numba sets itself up on a process's first call to a kernel."""
+    rasterise(np.eye(3), np.arange(3)[None], View(1, 1, np.ones(4), np.eye(3, 4)))
 
 
 def weights_digest() -> str:

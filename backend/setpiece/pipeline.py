@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import importlib
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -44,8 +43,7 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
             return folder.stage(name, depends_on, tracked)
 
         if wants_depth := bool({"mesh", "splats"} & set(options.only)):
-            # torch takes seconds to load, which pass while the solver works. Cameras alone do not need it.
-            threading.Thread(target=importlib.import_module, args=(".dense", __package__)).start()
+            threading.Thread(target=_load_dense_stages).start()
         given = [(photo.name, photo.digest) for photo in photos], _digests(options.cameras)
         solved = stage("solve", given, lambda work, advance: run_solver(photos, options.cameras, work, advance))
         solve = store.load(Solve, solved / SOLVE_FILE)
@@ -87,6 +85,13 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
         )
         folder.publish(scene, stages)
         return scene
+
+
+def _load_dense_stages() -> None:
+    """torch and numba take seconds to start, which can pass while the solver works. Cameras alone need neither."""
+    from . import dense
+
+    dense.wake()
 
 
 def _digests(model: Path | None) -> list[str] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import cv2
@@ -113,16 +114,18 @@ def plate_camera(lens: Lens) -> Pinhole:
 
 def undistort(pixels: Array, lens: Lens, pinhole: Pinhole) -> Array:
     """What `pinhole` sees, from a photo of the lens's size."""
-    calibration, distortion = _opencv(lens)
-    ideal = View.of(pinhole, np.eye(3, 4)).calibration
-    if not distortion.any() and np.array_equal(calibration, ideal):
+    if lens == Lens(pinhole.width, pinhole.height, pinhole.focal, pinhole.focal, pinhole.cx, pinhole.cy):
         return pixels
+    return cv2.remap(pixels, *_sources(lens, pinhole), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+@functools.lru_cache(1)
+def _sources(lens: Lens, pinhole: Pinhole) -> tuple[Array, Array]:
+    """Where each of the pinhole's pixels lies in the photo, as `cv2.remap` takes it."""
+    calibration, distortion = _opencv(lens)
     to_centres = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # OpenCV has pixel centres at whole numbers
-    size = (pinhole.width, pinhole.height)
-    maps = cv2.initUndistortRectifyMap(
-        to_centres @ calibration, distortion, np.eye(3), to_centres @ ideal, size, cv2.CV_16SC2
-    )
-    return cv2.remap(pixels, *maps, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    ideal, size = to_centres @ View.of(pinhole, np.eye(3, 4)).calibration, (pinhole.width, pinhole.height)
+    return cv2.initUndistortRectifyMap(to_centres @ calibration, distortion, np.eye(3), ideal, size, cv2.CV_16SC2)
 
 
 def _opencv(lens: Lens) -> tuple[Array, Array]:

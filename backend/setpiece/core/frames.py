@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,16 +20,12 @@ class Plate:
     view: View
     path: Path
 
-    def read(self, view: View | None = None) -> Picture:
-        """The picture, at the size of `view` if that is given."""
-        view = view or self.view
+    def read(self, view: View) -> Picture:
+        """The picture at the size of `view`."""
         with Image.open(self.path) as file:
             # JPEG decodes faster at a half, a quarter or an eighth. Only whole pixels keep the frame where it is.
-            shrink = max(
-                n
-                for n in (1, 2, 4, 8)
-                if n == 1 or file.width % n == file.height % n == 0 < view.width * n <= file.width
-            )
+            whole = math.gcd(*file.size, 8)
+            shrink = max((n for n in (2, 4, 8) if n <= min(whole, file.width / view.width)), default=1)
             file.draft(None, (file.width // shrink, file.height // shrink))
             return Picture(self.view, np.asarray(file)).seen_as(view)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -23,6 +23,12 @@ def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if threading.current_thread().name.startswith(_NAME):
         return map(function, items)
     return _pool.map(function, items)
+
+
+def few_at_a_time(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`each` for large results: it runs no further ahead of its reader than there are workers."""
+    for start in range(0, len(items), WORKERS):
+        yield from each(function, items[start : start + WORKERS])
 
 
 def spread(kernel: Callable[..., None], count: int, *arguments: Any) -> None:

@@ -13,11 +13,10 @@ import numpy as np
 
 from ..core.camera import View, resize
 from ..core.effort import Effort
-from ..core.exposure import corrected
 from ..core.frames import Plate
-from ..core.kernels import f32, inline, kernel, project
+from ..core.kernels import bilinear, f32, inline, kernel, project
 from ..core.raster import rasterise
-from ..core.threads import spread
+from ..core.threads import few_at_a_time, spread
 from ..core.values import Array, Mesh
 from ..events import Advance
 from .atlas import MARGIN, choose_photos, lay_out, shortlist
@@ -34,18 +33,26 @@ def paint(plates: Sequence[Plate], vertices: Array, faces: Array, effort: Effort
     faces, vertices = compact(faces[labels >= 0], vertices)
     views, best = [plate.view.within(effort.plate_pixels) for plate in plates], merits[labels >= 0, 0]
     texels, depths, size = lay_out(views, labels[labels >= 0], vertices, faces, effort.texture_side)
-    owners = _owners(texels, depths, *size)
-    advance(0.4)
+    advance(0.3)
 
-    to_world, sums = _texel_to_world(texels, vertices[faces]), np.zeros((*owners.shape, 4), f32)
-    for done, (plate, view, sight) in enumerate(zip(plates, views, sights, strict=True), 1):
-        wanted = sight.merits(vertices, faces)[1] > WORTH_BLENDING * best
-        if wanted.any():
-            pixels = corrected(plate.read(view).pixels, sight.gains)
-            seen = sight.view.projection, sight.limit, sight.merit, pixels
+    def blended() -> Array:
+        owners, to_world = _owners(texels, depths, *size), _texel_to_world(texels, vertices[faces])
+        sums = np.zeros((*owners.shape, 4), f32)
+
+        def prepare(index: int) -> tuple[Array, Array]:
+            wanted = sights[index].merits(vertices, faces)[1] > WORTH_BLENDING * best
+            return wanted, plates[index].read(views[index]).pixels
+
+        for done, (sight, (wanted, pixels)) in enumerate(
+            zip(sights, few_at_a_time(prepare, range(len(plates))), strict=True), 1
+        ):
+            seen = sight.view.projection, sight.limit, sight.merit, pixels, sight.gains
             spread(_blend, len(owners), owners, wanted, best, to_world, *seen, sums)
-        advance(0.4 + 0.55 * done / len(plates))
-    return Mesh(vertices.astype(f32), faces, (texels / size).astype(f32), _finished(sums))
+            advance(0.3 + 0.6 * done / len(plates))
+        return _averaged(sums)
+
+    texture = cv2.cvtColor(_filled(blended()), cv2.COLOR_RGBA2RGB)
+    return Mesh(vertices.astype(f32), faces, (texels / size).astype(f32), texture)
 
 
 def _owners(texels: Array, depths: Array, width: int, height: int) -> Array:
@@ -99,10 +106,12 @@ def _colour(pixels: Array, column: float, row: float) -> tuple[float, float, flo
 @kernel
 def _blend(
     start: int, stop: int, owners: Array, wanted: Array, best: Array, to_world: Array,
-    projection: Array, limit: Array, merit: Array, pixels: Array, sums: Array,
+    projection: Array, limit: Array, merit: Array, pixels: Array, gains: Array, sums: Array,
 ) -> None:  # fmt: skip
     """Add one photo's weighted colour and its weight to rows of `sums` (h, w, 4)."""
     zoom_x, zoom_y = pixels.shape[1] / limit.shape[1], pixels.shape[0] / limit.shape[0]
+    shrink_x, shrink_y = gains.shape[1] / limit.shape[1], gains.shape[0] / limit.shape[0]
+    tints = gains[..., 0], gains[..., 1], gains[..., 2]
     for y in range(start, stop):
         for x in range(owners.shape[1]):
             face = owners[y, x]
@@ -117,19 +126,23 @@ def _blend(
             )
             weight = min(merit_at(limit, merit, column, row, depth) / best[face], 100.0) ** 8
             if weight > 0.002 * sums[y, x, 3]:
-                red, green, blue = _colour(pixels, column * zoom_x, row * zoom_y)
-                sums[y, x, 0] += weight * red
-                sums[y, x, 1] += weight * green
-                sums[y, x, 2] += weight * blue
+                colour = _colour(pixels, column * zoom_x, row * zoom_y)
+                for k in range(3):
+                    sums[y, x, k] += weight * colour[k] * bilinear(tints[k], column * shrink_x, row * shrink_y)
                 sums[y, x, 3] += weight
 
 
-def _finished(sums: Array) -> Array:
+def _averaged(sums: Array) -> Array:
+    """8-bit colours, with alpha where any photo had weight."""
     texture = np.empty(sums.shape, np.uint8)
-    for out, rows in zip(np.array_split(texture, 64), np.array_split(sums, 64), strict=True):
-        out[:] = (rows / np.maximum(rows[..., 3:], f32(1e-30)) + f32(0.5)).clip(0, 255)
-    texture[..., 3] = (sums[..., 3] > 1e-30) * np.uint8(255)
-    return np.ascontiguousarray(_filled(texture)[..., :3])
+
+    def average(start: int, stop: int) -> None:
+        for row in range(start, stop):  # a row at a time keeps the temporaries small
+            texture[row] = (sums[row] / np.maximum(sums[row, :, 3:], f32(1e-30)) + f32(0.5)).clip(0, 255)
+            texture[row, :, 3] = (sums[row, :, 3] > 1e-30) * 255
+
+    spread(average, len(sums))
+    return texture
 
 
 def _filled(image: Array) -> Array:

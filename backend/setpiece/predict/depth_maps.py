@@ -31,7 +31,7 @@ NEAREST_TO_INFINITY = 0.7  # pixels of disparity below which a depth means nothi
 def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[int, Stereo]:
     """The stereo set of each plate that needs a depth map."""
     views = [plate.view for plate in plates]
-    plans = thin_out(plan(views, solve.points, [placed.seen for placed in solve.placed]), views, effort.overlap)
+    plans = thin_out(plan(views, solve.points, [placed.seen for placed in solve.placed]), effort.overlap)
     if not plans:
         raise InputError("No two photos show one surface from two places, so there is no depth. Try --only cameras.")
 

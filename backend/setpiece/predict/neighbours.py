@@ -24,14 +24,23 @@ class Plan:
     reference: int
     sources: tuple[int, ...]
     ties: Array  # (n, 3) in its frame
-    probes: Array  # (n, 3) rough points across its frame
+    covers: Array  # (views, probes) float16: how far each other view could stand in for it, across its frame
 
 
-def _directions(view: View, points: Array) -> tuple[Array, Array]:
-    """Unit vectors from the points to the camera, and the size of its pixels there."""
-    offsets = view.centre - points
-    distances = np.linalg.norm(offsets, axis=1)
-    return offsets / distances[:, None], distances / view.focal
+class _Rig:
+    """All views side by side."""
+
+    def __init__(self, views: Sequence[View]) -> None:
+        self.centres, self.focals = np.array([v.centre for v in views]), np.array([[v.focal] for v in views])
+        self.to_unit_frame = np.array([v.projection / [[v.width], [v.height], [1]] for v in views])
+
+    def against(self, index: int, probes: Array) -> tuple[Array, Array, Array]:
+        """For each view and probe: whether it is in frame, and against view `index` the sight line and pixel size."""
+        x, y, z = (self.to_unit_frame[:, :, :3] @ probes.T + self.to_unit_frame[:, :, 3:]).transpose(1, 0, 2)
+        offsets = self.centres[:, None] - probes
+        distances = np.linalg.norm(offsets, axis=2)
+        directions, sizes = offsets / distances[..., None], distances / self.focals
+        return (x > 0) & (x < z) & (y > 0) & (y < z), directions - directions[index], sizes / sizes[index]
 
 
 def _probes(view: View, ties: Array) -> Array:
@@ -43,30 +52,20 @@ def _probes(view: View, ties: Array) -> Array:
     return grid.lift(depth[nearest].reshape(_GRID)).reshape(-1, 3)
 
 
-def _sources(view: View, probes: Array, others: Sequence[View], overlap: Array) -> list[int]:
-    """Greedily, the views that add the most: at a good angle, from a new side, on parts that are not yet covered."""
-    towards, size = _directions(view, probes)
-    sides, worth = [], []
-    for other, shared in zip(others, overlap, strict=True):
-        direction, other_size = _directions(other, probes)
-        angle = np.degrees(np.linalg.norm(direction - towards, axis=1))
-        alike = np.minimum(1, 1.5 * size / other_size) ** 2
-        worth.append(
-            other.shows(probes) * np.minimum(angle / NARROW, 1) * np.exp(-((angle / WIDE) ** 2)) * alike * shared
-        )
-        sides.append((direction - towards) / np.radians(angle + 1e-9)[:, None])
-    value, left, chosen = np.array(worth), np.array(worth), list[int]()
-    while len(chosen) < SOURCES and left.sum(1).max() > 0.03 * value.sum(1).max():
+def _sources(worth: Array, sides: Array) -> tuple[int, ...]:
+    """Greedily, the views that add the most: from a new side, and on parts that are not yet covered."""
+    left, chosen = worth.copy(), list[int]()
+    while len(chosen) < SOURCES and left.sum(1).max() > 0.03 * worth.sum(1).max():
         chosen.append(best := int(left.sum(1).argmax()))
-        same_side = 0.5 + 0.5 * (np.array(sides) * sides[best]).sum(2)
-        left *= 1 - value[best] / value.max() * (0.25 + 0.35 * same_side)
+        same_side = 0.5 + 0.5 * np.einsum("vpk,pk->vp", sides, sides[best])
+        left *= 1 - worth[best] / worth.max() * (0.25 + 0.35 * same_side)
         left[best] = 0
-    return chosen
+    return tuple(chosen)
 
 
 def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Plan]:
     """A plan for each view that has tie points and a neighbour. `seen` holds each view's indices into `points`."""
-    plans = []
+    rig, plans = _Rig(views), []
     for index, (view, own) in enumerate(zip(views, seen, strict=True)):
         ties = points[own][view.shows(points[own])]
         if len(ties) < _FEWEST_TIES:  # given cameras can face a bare wall
@@ -76,27 +75,24 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
         mine = np.zeros(len(points), bool)
         mine[own] = True
         shared = np.array([mine[theirs].sum() for theirs in seen], float)
-        shared[index] = 0
+        shown, turns, coarser = rig.against(index, _probes(view, ties))
+        shared[index], shown[index] = 0, False
+        radians = np.linalg.norm(turns, axis=2)
+        alike = shown * np.exp(-((np.degrees(radians) / WIDE) ** 2))
         # Shared tie points show that no wall stands between two cameras.
-        overlap = 0.15 + 0.85 * np.minimum(1, shared / (0.2 * shared.max() + 1))
-        sources = _sources(view, probes := _probes(view, ties), views, overlap)
-        if sources:
-            plans.append(Plan(index, tuple(sources), ties, probes))
+        overlap = 0.15 + 0.85 * np.minimum(1, shared[:, None] / (0.2 * shared.max() + 1))
+        worth = alike * np.minimum(np.degrees(radians) / NARROW, 1) * np.minimum(1, 1.5 / coarser) ** 2 * overlap
+        if sources := _sources(worth, turns / (radians[..., None] + 1e-12)):
+            covers = alike * np.minimum(1, 1.2 / coarser) ** 2 * (shared[:, None] > 0)
+            plans.append(Plan(index, sources, ties, covers.astype(np.float16)))
     return plans
 
 
-def thin_out(plans: Sequence[Plan], views: Sequence[View], enough: float) -> list[Plan]:
+def thin_out(plans: Sequence[Plan], enough: float) -> list[Plan]:
     """Drop, most redundant first, the plans whose frame `enough` others see as closely and from a like side."""
-
-    def cover(by: Plan, of: Plan) -> Array:
-        (towards, size), (theirs, their_size) = (_directions(views[p.reference], of.probes) for p in (of, by))
-        angle = np.degrees(np.linalg.norm(towards - theirs, axis=1))
-        likeness = np.exp(-((angle / WIDE) ** 2)) * np.minimum(1, 1.2 * size / their_size) ** 2
-        return (views[by.reference].shows(of.probes) * likeness * (by is not of)).astype(np.float16)
-
-    covers = np.array([[cover(by, of) for of in plans] for by in plans])
-    total, kept = covers.sum(0, dtype=np.float32), np.ones(len(plans), bool)
+    references, kept = [plan.reference for plan in plans], np.ones(len(plans), bool)
+    total = np.array([plan.covers[references].sum(0, dtype=np.float32) for plan in plans])
     while kept.any() and (spare := np.quantile(total, 0.2, axis=1) * kept).max() >= enough:
-        kept[spare.argmax()] = False
-        total -= covers[spare.argmax()]
+        kept[dropped := spare.argmax()] = False
+        total -= [plan.covers[references[dropped]] for plan in plans]
     return [plan for plan, keep in zip(plans, kept, strict=True) if keep]
