@@ -43,7 +43,7 @@ def ours(splats: Splats, result: Path, steps: int) -> float:
         view = View.of(camera.pinhole, np.array(camera.world_to_camera))
         small = view.within(view.width * view.height * (SPLAT_SIDE / max(view.width, view.height)) ** 2)
         picture = Plate(view, result / camera.plate).read(small)
-        targets.append(Target(picture, np.ones(3), np.zeros(picture.pixels.shape[:2], bool)))
+        targets.append(Target(picture, np.ones(3), *np.zeros((2, small.height, small.width), bool)))
 
     def train(count: int) -> None:
         for step in range(count):

@@ -66,7 +66,7 @@ def train(folder: Path, steps: int, batch: int, device: torch.device, start_from
 def main() -> None:
     parser = argparse.ArgumentParser("python -m training", description=__doc__)
     parser.add_argument("folder", type=Path, help="for the checkpoint and network.safetensors")
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--batch", type=int, default=3, help="examples a step")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--start-from", type=Path, help="weights to train further")

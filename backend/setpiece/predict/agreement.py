@@ -12,7 +12,7 @@ from ..core.kernels import kernel, project
 from ..core.threads import each
 from ..core.values import Array
 
-WITNESSES = 10
+NEAR_WITNESSES, FAR_WITNESSES = 7, 5  # the nearest photos tend to make the same mistake
 # Errors are shares of the depth. A pixel this sure stands unless others see through it; the rest need a second view.
 SURE, HOPELESS = 0.006, 0.05
 SECONDED = 0.7  # the support that the rest need; a witness as sure as the pixel itself gives 1
@@ -47,9 +47,12 @@ def _witnesses(own: DepthMap, maps: Sequence[DepthMap], points: Array) -> list[D
     def shared(other: DepthMap) -> float:
         theirs = sample - other.view.centre
         cosine = (sight * theirs).sum(1) / (np.linalg.norm(sight, axis=1) * np.linalg.norm(theirs, axis=1))
-        return float(other.view.shows(sample) @ cosine.clip(0))
+        return float(other.view.shows(sample) @ (1 + cosine))
 
-    return sorted((other for other in maps if other is not own), key=shared, reverse=True)[:WITNESSES]
+    ranked = sorted(((shared(other), other) for other in maps if other is not own), key=lambda pair: -pair[0])
+    others = [other for share, other in ranked if share > 0]
+    rest = others[NEAR_WITNESSES:]
+    return others[:NEAR_WITNESSES] + rest[:: len(rest) // FAR_WITNESSES + 1]
 
 
 def cross_check(maps: Sequence[DepthMap]) -> tuple[DepthMap, ...]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import torch
 
@@ -21,9 +20,9 @@ from .neighbours import Plan, plan, thin_out
 from .network import Network
 from .planes import flatten
 from .stereo import WIDEST_STEP, Stereo
+from .void import grow_void
 
 LARGEST_SWEEP = 260_000  # pixels
-UNSURE = 0.02  # of the depth
 GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smear across a depth edge
 NEAREST_TO_INFINITY = 0.7  # pixels of disparity below which a depth means nothing
 
@@ -53,12 +52,6 @@ def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[i
     return {chosen.reference: stereo(chosen) for chosen in plans}
 
 
-def _grown(void: Array, error: Array) -> Array:
-    """Unsure depth beside the void is void too: a sky with clouds is found in patches."""
-    reach = max(void.shape) // 12
-    return void | ((cv2.blur(void.astype(np.float32), (reach, reach)) > 0.15) & (error > UNSURE))
-
-
 @torch.inference_mode()
 def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
     """At about the size of the reference picture."""
@@ -71,7 +64,7 @@ def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
 
     facing = -np.einsum("yxk,yxk->yx", array(detail.normal), view.rays())
     error = array(detail.doubt.exp() / disparity)
-    void = _grown((array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY), error)
+    void = grow_void((array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY), error, level.picture.pixels)
     return DepthMap(
         plate,
         view,

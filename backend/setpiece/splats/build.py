@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import torch
 
 from ..core import exposure
-from ..core.camera import View, resize
+from ..core.camera import resize
 from ..core.device import with_fallback
 from ..core.effort import Effort
 from ..core.frames import DepthMap, Plate
@@ -18,42 +19,54 @@ from ..core.values import Array, Splats
 from ..events import Advance
 from .merge import merge
 from .polish import Target, polish
+from .render import render_values
 from .shell import with_shell
 
 SHELL_SHARE, MOST_IN_SHELL = 0.04, 8000
 ENOUGH_PHOTOS = 10  # fewer get fewer steps, since more would only fit the splats to those photos
 FEWEST_ROUNDS = 4  # times that the polish sees each photo
+SKETCH_PIXELS, SMALL_GAP = 20_000, 7  # the polish closes gaps that are narrower than this in a picture of that size
 ROOM_TO_SPLIT = 0.6  # of the budget that the merge may use when a polish follows
 
 
-def _exposures(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> tuple[list[exposure.Exposure], list[Array]]:
-    """Each plate's exposure and a small mask of its void. A plate with no depth map borrows from its neighbours'."""
-    own = {depth_map.plate: depth_map for depth_map in maps}
+def _sketch(merged: Splats, plate: Plate) -> Array:
+    """How deep the splats are as a plate sees them; 0 where they leave it bare."""
+    view = plate.view.within(SKETCH_PIXELS)
+    depth, clear = render_values(merged, view.project(merged.positions)[1].clip(0), view)
+    return np.where(clear < 0.5, depth / (1 - clear.clip(max=0.5)), 0)
 
-    def sketch(index: int) -> tuple[Array, Array]:
-        view = plates[index].view.within(exposure.PIXELS)
-        if index in own:
-            depth = np.where(own[index].trusted, own[index].depth, 0).astype(np.float32)
-            return cv2.resize(depth, (view.width, view.height), interpolation=cv2.INTER_NEAREST_EXACT), own[index].void
-        depth = _borrowed_depth(view, maps)
-        return depth, depth == 0
 
-    depths, voids = zip(*each(sketch, range(len(plates))), strict=True)
+def _lights(plates: Sequence[Plate], depths: Sequence[Array]) -> list[exposure.Exposure]:
+    """From each plate's depth at any size, with 0 for none."""
     thumbnails = list(each(lambda plate: plate.read(plate.view.within(exposure.PIXELS)), plates))
-    return exposure.even_out(thumbnails, depths), list(voids)
+    small = [
+        cv2.resize(depth, (picture.view.width, picture.view.height), interpolation=cv2.INTER_NEAREST_EXACT)
+        for picture, depth in zip(thumbnails, depths, strict=True)
+    ]
+    return exposure.even_out(thumbnails, small)
 
 
-def _borrowed_depth(view: View, maps: Sequence[DepthMap]) -> Array:
-    nearest = np.full((view.height, view.width), np.inf, np.float32)
-    for other in sorted(maps, key=lambda m: np.abs(m.view.world_to_camera - view.world_to_camera).sum())[:4]:
-        small = other.view.within(8 * exposure.PIXELS)
-        depth = cv2.resize(
-            np.where(other.void, 0, other.depth), (small.width, small.height), interpolation=cv2.INTER_NEAREST_EXACT
+def _evened_colours(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> list[Array]:
+    own = [plates[m.plate] for m in maps]
+    lights = _lights(own, [np.where(m.trusted, m.depth, 0) for m in maps])
+    return list(each(lambda i: exposure.corrected(own[i].read(maps[i].view).pixels, lights[i].local), range(len(maps))))
+
+
+def _targets(merged: Splats, plates: Sequence[Plate], voids: dict[int, Array], pixels: int) -> list[Target]:
+    depths = list(each(lambda plate: _sketch(merged, plate), plates))
+    lights = _lights(plates, depths)
+
+    def target(index: int) -> Target:
+        view = plates[index].view.within(pixels)
+        gaps = cv2.morphologyEx(
+            (depths[index] == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((SMALL_GAP,) * 2, np.uint8)
         )
-        points = small.lift(depth)[depth > 0]
-        pixels, distance = view.project(points[view.shows(points)])
-        np.minimum.at(nearest, tuple(pixels.astype(int).T[::-1]), distance.astype(np.float32))
-    return np.nan_to_num(nearest, posinf=0)
+        void, bare = (
+            resize(mask * np.uint8(255), view.width, view.height) > 127 for mask in (voids.get(index, 0 * gaps), gaps)
+        )
+        return Target(plates[index].read(view), lights[index].gain, void, void | bare)
+
+    return list(each(target, range(len(plates))))
 
 
 def build_splats(
@@ -61,18 +74,14 @@ def build_splats(
     device: torch.device, advance: Advance, tell: Callable[[str], None],
 ) -> Splats:  # fmt: skip
     torch.set_num_threads(1)  # torch's threads would spin while ours draw
-    lights, voids = _exposures(plates, maps)
     in_shell = min(MOST_IN_SHELL, round(SHELL_SHARE * budget))
     budget -= in_shell
-
-    def target(index: int) -> Target:
-        view = plates[index].view.within(effort.splat_pixels)
-        void = resize(voids[index] * np.uint8(255), view.width, view.height) > 127
-        return Target(plates[index].read(view), lights[index].gain, void)
-
-    colours = list(each(lambda m: exposure.corrected(plates[m.plate].read(m.view).pixels, lights[m.plate].local), maps))
-    merged = merge(maps, colours, round(budget * ROOM_TO_SPLIT) if effort.polish_steps else budget)
-    splats, targets = merged, list(each(target, range(len(plates))))
+    merged = merge(
+        maps, _evened_colours(plates, maps), round(budget * ROOM_TO_SPLIT) if effort.polish_steps else budget
+    )
+    if not effort.polish_steps:
+        plates, maps = [plates[m.plate] for m in maps], [replace(m, plate=index) for index, m in enumerate(maps)]
+    splats, targets = merged, _targets(merged, plates, {m.plate: m.void for m in maps}, effort.splat_pixels)
     if effort.polish_steps:
         steps = max(effort.polish_steps * min(len(plates), ENOUGH_PHOTOS) // ENOUGH_PHOTOS, FEWEST_ROUNDS * len(plates))
         where = device if device.type == "cuda" else torch.device("cpu")

@@ -20,12 +20,12 @@ _AREA = WINDOW**2
 
 
 def photo_loss(
-    image: Array, photo: Array, void: Array, gains: Array, backdrop: Array, shift: Array
+    image: Array, photo: Array, bare: Array, gains: Array, backdrop: Array, shift: Array
 ) -> tuple[float, Array, Array]:
     """The loss, and its gradients by `image` and by `gains`.
 
     `image` (4, h, w) is a render, which is multiplied by `gains` (3,) and laid over the colour `backdrop` (3,), or over
-    the photo (h, w, 3) uint8 itself where `void` (h, w) holds. The grid's corner is at `shift` (2,); pixels outside its
+    the photo (h, w, 3) uint8 itself where `bare` (h, w) holds. The grid's corner is at `shift` (2,); pixels outside its
     whole windows do not count.
     """
     left, top = int(shift[0]), int(shift[1])
@@ -33,7 +33,7 @@ def photo_loss(
     gradient, sums = np.zeros_like(image), np.zeros((rows, 4))
     colours = gains.astype(f32), backdrop.astype(f32)
     spread(
-        _rows, rows, left, top, columns, 1 / (3 * rows * columns * _AREA), image, photo, void, *colours, gradient, sums
+        _rows, rows, left, top, columns, 1 / (3 * rows * columns * _AREA), image, photo, bare, *colours, gradient, sums
     )
     return float(sums[:, 3].sum()), gradient, sums[:, :3].sum(0)
 
@@ -67,7 +67,7 @@ def _window(ours: Array, theirs: Array, at: int, stride: int, slopes: Array) -> 
 @kernel
 def _rows(
     start: int, stop: int, left: int, top: int, columns: int, weight: float,
-    image: Array, photo: Array, void: Array, gains: Array, backdrop: Array, gradient: Array, sums: Array,
+    image: Array, photo: Array, bare: Array, gains: Array, backdrop: Array, gradient: Array, sums: Array,
 ) -> None:  # fmt: skip
     """For these rows of windows, fill `gradient`, and `sums` with the gradient by the gains and then the loss."""
     width = image.shape[2]
@@ -75,7 +75,7 @@ def _rows(
     ours, theirs, behind, slopes = scratch[0], scratch[1], scratch[2], scratch[3]
     for row in range(start, stop):
         band = slice(top + row * WINDOW, top + (row + 1) * WINDOW)
-        pixels, empty = photo[band].reshape(-1), void[band].reshape(-1)
+        pixels, empty = photo[band].reshape(-1), bare[band].reshape(-1)
         clear, by_clear = image[3, band].reshape(-1), gradient[3, band].reshape(-1)
         for channel in range(3):
             colour, by_colour = image[channel, band].reshape(-1), gradient[channel, band].reshape(-1)

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from ..core.threads import each
 from ..core.values import Splats
+from .projection import DC
 from .render import Gaussians
 
 # Adam's step sizes at the start. A shift counts in the splat's own widths, so near and far parts move alike.
@@ -57,6 +58,7 @@ class Model:
             self.values[name].grad = None
 
         list(each(advance, reversed(RATES)))
+        self.values["base"].data.clamp_(min=-0.499 / DC)  # below black a colour gets no gradient, and would stay there
         self.values["growth"].data.clamp_(-MOST_GROWTH, MOST_GROWTH)
 
     def _pull(self, name: str) -> Tensor:

@@ -39,9 +39,9 @@ def _cede(
                 continue
             there = np.uint32(row), np.uint32(column)
             gap, slack = their_depth[there] / depth - 1, min(0.008 + 3 * (error[y, x] + their_error[there]), 0.15)
-            if (abs(gap) < slack and their_rank[there] < rank[y, x]) or (
-                gap > slack and not trusted[y, x] and their_rank[there] < 2 * rank[y, x]
-            ):
+            better_there = abs(gap) < slack and their_rank[there] < rank[y, x]
+            seen_past = their_rank[there] == np.inf or (gap > slack and their_rank[there] < 2 * rank[y, x])
+            if better_there or (seen_past and not trusted[y, x]):
                 kept[y, x] = False
 
 

@@ -19,6 +19,7 @@ from .render import render
 REVISIONS = (0.3, 0.5, 0.7)  # when splats are pruned and split, as shares of the steps
 SPLIT_SHARE = 0.25
 EXPOSURE_RATE = 0.004
+CARVING = 0.05  # the loss of a covered pixel of the void: black splats before a black backdrop cost nothing else
 HOLD = 0.02  # with one photo; it falls with their number
 
 
@@ -26,7 +27,8 @@ HOLD = 0.02  # with one photo; it falls with their number
 class Target:
     picture: Picture
     gain: Array  # (3,) from the photo's exposure to the splats'
-    void: Array  # (h, w) bool: where the distant shell will be
+    void: Array  # (h, w) bool: sky or an empty backdrop, where splats are unwanted
+    bare: Array  # (h, w) bool: the void, and wide gaps in the predicted splats, which are left to the distant shell
 
 
 def degree_for(photos: int, steps: int) -> int:
@@ -37,10 +39,11 @@ def degree_for(photos: int, steps: int) -> int:
 def learn_from(model: Model, target: Target, exposure: Tensor, rng: np.random.Generator) -> None:
     """Leave one photo's gradients on the model and on `exposure`, the logarithm of the photo's three gains."""
     image, gains = render(model.gaussians(), target.picture.view), exposure.detach().exp().numpy()
-    # A backdrop that changes with every step makes surfaces opaque; the void shows the photo itself, and stays empty.
+    # A backdrop that changes with every step makes surfaces opaque; bare parts show the photo itself.
     chance = rng.random(3), rng.integers(WINDOW, size=2)
     pixels = image.detach().contiguous().cpu().numpy()
-    _, by_image, by_gains = photo_loss(pixels, target.picture.pixels, target.void, gains, *chance)
+    _, by_image, by_gains = photo_loss(pixels, target.picture.pixels, target.bare, gains, *chance)
+    by_image[3] -= target.void * np.float32(CARVING / target.void.size)
     image.backward(torch.from_numpy(by_image).to(image.device))
     exposure.grad = torch.from_numpy(by_gains * gains)
 

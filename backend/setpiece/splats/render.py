@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..core.camera import View
 from ..core.threads import spread
+from ..core.values import Array, Splats
 from . import projection, tiles
 
 NEAR = 1e-4
@@ -29,6 +30,14 @@ class Gaussians(NamedTuple):
 def render(gaussians: Gaussians, view: View) -> Tensor:
     """(4, height, width): the colour over black, then one minus alpha."""
     return _with_gsplat(gaussians, view) if gaussians.positions.is_cuda else _OnCpu.apply(view, *gaussians)
+
+
+def render_values(splats: Splats, values: Array, view: View) -> tuple[Array, Array]:
+    """(h, w) each: a number of each splat, zero or more, blended as its colour would be; and one minus alpha."""
+    grey = ((values[:, None] - 0.5) / projection.DC).astype(np.float32).repeat(3, 1)
+    columns = splats.positions, splats.scales, splats.rotations, splats.opacities, grey, splats.harmonics[:, :0]
+    image = render(Gaussians(*map(torch.from_numpy, columns)), view).numpy()
+    return image[0], image[3]
 
 
 def _with_gsplat(gaussians: Gaussians, view: View) -> Tensor:

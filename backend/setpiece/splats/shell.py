@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -15,7 +14,7 @@ from ..core.threads import each
 from ..core.values import Array, Splats
 from .polish import Target
 from .projection import DC
-from .render import Gaussians, render
+from .render import render_values
 
 DISTANCE = 3.0  # times the reach of the splats and the cameras: far enough to shift little from photo to photo
 PIXELS = 20_000
@@ -29,18 +28,10 @@ def _directions(count: int) -> Array:
     return np.column_stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height])
 
 
-def _by_distance(splats: Splats, centre: Array, reach: float) -> Gaussians:
-    """The splats in a grey that tells their distance: black at the centre, white at `reach`."""
-    distance = np.minimum(np.linalg.norm(splats.positions - centre, axis=1, keepdims=True) / reach, 1)
-    columns = splats.positions, splats.scales, splats.rotations, splats.opacities
-    grey = ((distance - 0.5) / DC).repeat(3, 1).astype(np.float32)
-    return Gaussians(*map(torch.from_numpy, (*columns, grey, splats.harmonics[:, :0])))
-
-
-def _sample(near: Gaussians, target: Target, points: Array) -> Array:
+def _sample(splats: Splats, farness: Array, target: Target, points: Array) -> Array:
     """(n, 4): a photo's weighted colour towards each point, and the weight. The void counts most, then what is far."""
     view = target.picture.view.within(PIXELS)
-    distance, _, _, clear = render(near, view).numpy()
+    distance, clear = render_values(splats, farness, view)
     void = resize(target.void.astype(np.float32), view.width, view.height)
     weight = 0.1 * distance**10 + (2 * clear - 1).clip(0) * (0.01 + 3 * void) + 1e-9
     colour = target.picture.seen_as(view).pixels * (target.gain / 255).astype(np.float32)
@@ -70,8 +61,8 @@ def with_shell(splats: Splats, targets: Sequence[Target], count: int) -> Splats:
     directions = _directions(round(count / min(1, 1.5 * in_sight + 0.03)))
     points = centre + radius * directions
 
-    near = _by_distance(splats, centre, radius / DISTANCE)
-    sums = sum(each(lambda target: _sample(near, target, points), targets), np.zeros(4))
+    farness = np.minimum(np.linalg.norm(splats.positions - centre, axis=1) * DISTANCE / radius, 1)
+    sums = sum(each(lambda target: _sample(splats, farness, target, points), targets), np.zeros(4))
     if not (seen := sums[:, 3] > 0).any():
         return splats
     gap, nearest = KDTree(directions[seen]).query(directions, distance_upper_bound=RIM)
