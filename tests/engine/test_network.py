@@ -10,6 +10,7 @@ from setpiece.predict import semiglobal
 from setpiece.predict.depth_maps import depth_map
 from setpiece.predict.network import WEIGHTS, Network
 from setpiece.predict.stereo import Stereo
+from setpiece.predict.void import grow_void
 from setpiece.warm import corner_photo, corner_views
 from training.__main__ import train
 from training.examples import make_example
@@ -88,3 +89,14 @@ def test_a_failing_gpu_leads_to_the_cpu():
     said = []
     assert with_fallback(work, torch.device("cuda"), said.append) == "done"
     assert said == ["The GPU (cuda) failed, so the CPU took over: CUDA out of memory."]
+
+
+def test_the_void_grows_over_its_own_colour_and_stops_at_the_object():
+    pixels = np.full((90, 120, 3), 3, np.uint8)
+    pixels[20:, 40:55] = pixels[20:, 65:80] = 150
+    pixels[50, 42:53] = 3  # a crack
+    found = np.zeros((90, 120), bool)
+    found[:15] = found[:, :30] = found[:, 90:] = found[20:, 57:63] = True
+    void = grow_void(found, np.zeros(found.shape), pixels)
+    assert void[:, 30:40].all() and void[20:80, 55:65].all()
+    assert not void[20:, 40:55].any()

@@ -1,3 +1,7 @@
+import inspect
+import sys
+
+import gsplat
 import numpy as np
 import pytest
 import torch
@@ -6,7 +10,7 @@ from scipy.special import sph_harm_y
 
 from setpiece.core.camera import View
 from setpiece.splats import projection, tiles
-from setpiece.splats.render import NEAR, Gaussians, render
+from setpiece.splats.render import NEAR, Gaussians, _with_gsplat, render
 
 
 def random_scene(seed, degree, count=120):
@@ -112,3 +116,28 @@ def test_broken_splats_are_passed_over():
         gaussians.positions[0, 0] = gaussians.scales[1, 1] = torch.nan
         gaussians.scales[2], gaussians.rotations[3] = torch.inf, 0
     assert torch.equal(render(gaussians, view), whole)
+
+
+def test_the_call_fits_gsplats_signature_and_its_absence_is_named(monkeypatch):
+    gaussians, view = random_scene(2, 1)
+    signature = inspect.signature(gsplat.rasterization)
+
+    def without_a_compiler(*arguments, **options):
+        given = signature.bind(*arguments, **options).arguments
+        shapes = {name: tuple(given[name].shape) for name in ("quats", "scales", "colors", "viewmats", "Ks")}
+        assert shapes == {
+            "quats": (120, 4),
+            "scales": (120, 3),
+            "colors": (120, 4, 3),
+            "viewmats": (1, 4, 4),
+            "Ks": (1, 3, 3),
+        }
+        assert (given["width"], given["height"], given["sh_degree"]) == (75, 45, 1)
+        raise AttributeError("'NoneType' object has no attribute 'CameraModelType'")
+
+    monkeypatch.setattr(gsplat, "rasterization", without_a_compiler)
+    with pytest.raises(RuntimeError, match="could not compile"):
+        _with_gsplat(gaussians, view)
+    monkeypatch.setitem(sys.modules, "gsplat", None)
+    with pytest.raises(RuntimeError, match="not installed"):
+        _with_gsplat(gaussians, view)
