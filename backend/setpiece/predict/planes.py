@@ -22,6 +22,7 @@ SMALLEST = 0.025  # of the samples
 ERRORS = 3.0  # a pixel lies on a plane within this many of its likely errors
 GUESSWORK = 100.0  # and this many of their squares: a large error is itself a guess, and tends to be too small
 FARTHEST = 0.12  # but no more than this share of its depth
+MEASURED = 0.001  # depth with about this error needs no plane, which would only take its relief
 ALIGNED = 0.85  # the cosine between their normals
 _SHRINK = 4  # pixels are judged in squares of this side
 
@@ -91,6 +92,7 @@ def _laid_on(m: DepthMap, planes: Array) -> DepthMap:
     which = cv2.resize(broad.argmax(2).astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)
     gap = np.einsum("yxk,yxk->yx", slopes[which], m.view.rays()) * m.depth - 1
     share = (cv2.resize(broad.max(2), size) * 4 - 1.6).clip(0, 1) * (3 - 2 * np.abs(gap) / reach).clip(0, 1)
+    share *= (m.error / MEASURED - 0.5).clip(0, 1)
     return replace(
         m,
         depth=m.depth / (1 + share * gap),

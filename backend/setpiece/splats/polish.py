@@ -33,7 +33,7 @@ class Target:
 
 def degree_for(photos: int, steps: int) -> int:
     """Colour may change with the view only as finely as the photos and the steps can tell."""
-    return min(sum(photos >= needed for needed in (6, 20, 40)), 3 if steps >= 1000 else 1)
+    return min(sum(photos >= needed for needed in (6, 20, 40)), 3 if steps >= 700 else 1)
 
 
 def learn_from(model: Model, target: Target, exposure: Tensor, rng: np.random.Generator) -> None:
