@@ -9,7 +9,7 @@ import bpy
 
 from ..engine.jobs import Job
 
-MARGINS = 62  # pixels of a region that a boxed label cannot use, with the sidebar's tabs
+MARGINS = 70  # pixels of a region that a boxed label cannot use, with the sidebar's tabs
 ICON_WIDTH = 22
 
 
