@@ -21,7 +21,7 @@ from setpiece.core.values import Splats
 from setpiece.export.ply import write_ply
 from setpiece.schema import read_scene
 from setpiece.splats.model import Model
-from setpiece.splats.polish import Target, learn_from
+from setpiece.splats.polish import Target, learn_from, pixel_sizes
 
 RESUMED_AT = 3000  # from here on OpenSplat uses every harmonic
 
@@ -38,12 +38,13 @@ def read_splats(result: Path) -> Splats:
 
 def ours(splats: Splats, result: Path, steps: int) -> float:
     torch.set_num_threads(1)
-    model, rng, targets = Model(splats, 3, 0, torch.device("cpu")), np.random.default_rng(0), []
+    rng, targets = np.random.default_rng(0), []
     for camera in read_scene(result).cameras:
         view = View.of(camera.pinhole, np.array(camera.world_to_camera))
         small = view.within(view.width * view.height * (SPLAT_SIDE / max(view.width, view.height)) ** 2)
         picture = Plate(view, result / camera.plate).read(small)
         targets.append(Target(picture, np.ones(3), *np.zeros((2, small.height, small.width), bool)))
+    model = Model(splats, pixel_sizes(splats, targets), 3, 0, torch.device("cpu"))
 
     def train(count: int) -> None:
         for step in range(count):

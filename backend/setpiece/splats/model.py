@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.threads import each
-from ..core.values import Splats
+from ..core.values import Array, Splats
 from .projection import DC
 from .render import Gaussians
 
@@ -17,14 +17,22 @@ BETAS = 0.85, 0.99  # short memories, for a short polish
 HELD = ("shift", "growth", "rest")
 FAINT = 0.04  # splats of less opacity are pruned
 MOST_GROWTH = 1.8  # the logarithm of how far an axis may outgrow the prediction: no needles, no fog
+# In pixels. A large splat at the rim of what the photos show would otherwise swell and drift into unseen space.
+WIDEST, LONGEST_STRIDE = 8.0, 2.0
 _CHILD = 0.62  # a split splat's longest axis, of its parent's
 
 
 class Model:
-    def __init__(self, splats: Splats, degree: int, hold: float, device: torch.device) -> None:
-        """`hold` is the share of its way back to the prediction that a splat takes in a step at the full rate."""
+    def __init__(self, splats: Splats, pixels: Array, degree: int, hold: float, device: torch.device) -> None:
+        """`pixels` (n,) is how large a pixel of the nearest photo is at each splat.
+
+        `hold` is the share of its way back to the prediction that a splat takes in a step at the full rate.
+        """
         start = {name: torch.from_numpy(value).to(device) for name, value in vars(splats).items() if name != "shell"}
         self.anchors, self.sizes = start["positions"], start["scales"]
+        pixel = torch.from_numpy(pixels).to(self.sizes)[:, None]
+        self.strides = torch.minimum(self.sizes[:, :1], LONGEST_STRIDE * pixel)
+        self.room = (WIDEST * pixel / self.sizes).log().clamp(0.3, MOST_GROWTH)
         self.values = {
             "shift": torch.zeros_like(self.anchors),
             "growth": torch.zeros_like(self.sizes),
@@ -46,7 +54,7 @@ class Model:
 
     def gaussians(self) -> Gaussians:
         v = self.values
-        positions = torch.addcmul(self.anchors, v["shift"], self.sizes[:, :1])
+        positions = torch.addcmul(self.anchors, v["shift"], self.strides)
         return Gaussians(
             positions, self.sizes * v["growth"].exp(), v["rotations"], v["logits"].sigmoid(), v["base"], v["rest"]
         )
@@ -59,7 +67,7 @@ class Model:
 
         list(each(advance, reversed(RATES)))
         self.values["base"].data.clamp_(min=-0.499 / DC)  # below black a colour gets no gradient, and would stay there
-        self.values["growth"].data.clamp_(-MOST_GROWTH, MOST_GROWTH)
+        self.values["growth"].data.clamp_(min=-MOST_GROWTH).clamp_(max=self.room)
 
     def _pull(self, name: str) -> Tensor:
         """How hard the photos have lately pulled on this value of each splat."""
@@ -84,7 +92,9 @@ class Model:
             self.values["growth"][twin] += longest * torch.tensor(_CHILD).log()
 
     def _take(self, rows: Tensor) -> None:
-        self.anchors, self.sizes = self.anchors[rows], self.sizes[rows]
+        self.anchors, self.sizes, self.strides, self.room = (
+            fixed[rows] for fixed in (self.anchors, self.sizes, self.strides, self.room)
+        )
         for name, optimiser in self.optimisers.items():
             state = optimiser.state.pop(self.values[name])
             self.values[name] = optimiser.param_groups[0]["params"][0] = new = self.values[name][rows].requires_grad_()

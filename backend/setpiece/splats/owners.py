@@ -13,6 +13,7 @@ from ..core.threads import each
 from ..core.values import Array
 
 GUESSED = 4.0  # how much worse an untrusted pixel ranks: it only fills what no photo is sure of
+WILD = 0.1  # of the depth: an unmatched pixel with a larger likely error would float, and is left to the distant shell
 FAVOUR = 1.5  # of the first photo over the last, so that near ties do not break a surface into confetti
 
 
@@ -54,7 +55,7 @@ def owned_pixels(maps: Sequence[DepthMap]) -> list[Array]:
 
     def owned(index: int) -> Array:
         own = maps[index]
-        points, kept = own.view.lift(own.depth), ~own.void
+        points, kept = own.view.lift(own.depth), ~own.void & ((own.error < WILD) | (own.opacity > 127))
         sample = points[::16, ::16].reshape(-1, 3)
         for other, rank in zip(maps, ranks, strict=True):
             if other is not own and other.view.shows(sample).any():

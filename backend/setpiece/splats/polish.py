@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -36,6 +37,12 @@ def degree_for(photos: int, steps: int) -> int:
     return min(sum(photos >= needed for needed in (6, 20, 40)), 3 if steps >= 700 else 1)
 
 
+def pixel_sizes(splats: Splats, targets: Sequence[Target]) -> Array:
+    """(n,): how large a pixel is at each splat, in the photo that is nearest for its focal length."""
+    views = (target.picture.view for target in targets)
+    return reduce(np.minimum, (np.linalg.norm(splats.positions - v.centre, axis=1) / v.focal for v in views))
+
+
 def learn_from(model: Model, target: Target, exposure: Tensor, rng: np.random.Generator) -> None:
     """Leave one photo's gradients on the model and on `exposure`, the logarithm of the photo's three gains."""
     image, gains = render(model.gaussians(), target.picture.view), exposure.detach().exp().numpy()
@@ -52,7 +59,7 @@ def polish(
     splats: Splats, targets: Sequence[Target], steps: int, budget: int, device: torch.device, advance: Advance
 ) -> Splats:
     rng = np.random.default_rng(0)
-    model = Model(splats, degree_for(len(targets), steps), HOLD / len(targets), device)
+    model = Model(splats, pixel_sizes(splats, targets), degree_for(len(targets), steps), HOLD / len(targets), device)
     exposures = [torch.tensor(-np.log(t.gain), requires_grad=True) for t in targets]
     tuner = torch.optim.Adam(exposures, EXPOSURE_RATE)
     order = np.concatenate([rng.permutation(len(targets)) for _ in range(steps // len(targets) + 1)])
