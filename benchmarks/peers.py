@@ -37,6 +37,7 @@ def _one_size(photos: Path) -> bool:
 
 def _undistorted(photos: Path, result: Path, name: str, side: int) -> Path:
     pycolmap.logging.minloglevel = 2
+    (result / "work").mkdir(exist_ok=True)
     options = pycolmap.UndistortCameraOptions(max_image_size=side)
     pycolmap.undistort_images(result / "work" / name, result / "colmap", photos, undistort_options=options)
     return result / "work" / name

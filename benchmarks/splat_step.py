@@ -48,7 +48,7 @@ def ours(splats: Splats, result: Path, steps: int) -> float:
 
     def train(count: int) -> None:
         for step in range(count):
-            learn_from(model, targets[step % len(targets)], torch.zeros(3), rng)
+            learn_from(model, targets[step % len(targets)], torch.zeros(3).double(), rng)
             model.step(0.03)
 
     train(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -51,11 +52,14 @@ class Process:
                     stderr=log,
                     cwd=command.folder,
                     env=clean_environment(os.environ, blender),
-                    creationflags=NO_WINDOW,
+                    creationflags=NO_WINDOW | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
                 )
         except OSError as error:
             shutil.rmtree(self._files)
             raise InputError(f"Cannot start {command.words[0]}: {error.strerror}.") from error
+        if hasattr(os, "setpriority"):  # the engine fills every core, and Blender must not have to queue behind it
+            with contextlib.suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, self._child.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
 
     def exit_code(self) -> int | None:
         if self._kill_at and time.monotonic() > self._kill_at:
