@@ -19,7 +19,10 @@ DISPLAY_SHARE = 0.07  # a camera's drawn size, as a share of how far the cameras
 
 def pose(camera: Camera) -> Array:
     """(4, 4) camera to world, in Blender's camera axes: x right, y up, looking down -z."""
-    return np.linalg.inv(np.vstack([camera.world_to_camera, [0, 0, 0, 1]])) @ np.diag([1, -1, -1, 1])
+    rows, matrix = np.array(camera.world_to_camera), np.eye(4)
+    # Not `linalg.inv`, which waits for its own threads while the engine has the cores.
+    matrix[:3] = np.column_stack([rows[:, :3].T * [1, -1, -1], -rows[:, 3] @ rows[:, :3]])
+    return matrix
 
 
 def display_size(cameras: tuple[Camera, ...]) -> float:

@@ -23,8 +23,8 @@ def _rebuild(kind: Any, data: Any) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is types.UnionType:  # always `X | None`
         return None if data is None else _rebuild(arguments[0], data)
-    if origin in (tuple, list):  # always of one item type
-        return origin(_rebuild(arguments[0], item) for item in data)
+    if origin is tuple:  # always of one item type; a list holds plain data, and stays as it is
+        return tuple(_rebuild(arguments[0], item) for item in data)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return kind(**{name: _rebuild(hint, data[name]) for name, hint in _hints(kind).items() if name in data})
     return Path(data) if kind is Path else data
