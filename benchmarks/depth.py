@@ -20,10 +20,10 @@ from setpiece.core.values import Solve
 from setpiece.dense import Job
 from setpiece.options import Options
 from setpiece.pipeline import reconstruct
+from setpiece.placing import SOLVE_FILE
 from setpiece.predict import semiglobal
 from setpiece.predict.depth_maps import depth_map, stereo_sets
 from setpiece.predict.network import Network
-from setpiece.solver_process import SOLVE_FILE
 
 
 def main() -> None:

@@ -22,6 +22,10 @@ _FORMS: dict[str, dict[str, Any]] = {
     "triangles": {"type": int, "metavar": "COUNT"},
     "splats": {"type": int, "metavar": "COUNT"},
     "box": {"type": float, "nargs": len(BOX_NUMBERS), "metavar": BOX_NUMBERS},
+    "focal": {"type": float, "metavar": "MM"},
+    "sensor": {"type": float, "metavar": "MM"},
+    "fps": {"type": float, "metavar": "RATE"},
+    "masks": {"type": Path, "metavar": "FOLDER"},
     "cameras": {"type": Path, "metavar": "COLMAP_FOLDER"},
     "reuse": {"type": Path, "metavar": "RESULT"},
 }

@@ -13,7 +13,7 @@ from .core import store
 from .core.camera import View
 from .core.device import choose_device, with_fallback
 from .core.effort import EFFORTS, Effort
-from .core.frames import DepthMap, Plate
+from .core.frames import Plate, load_maps, save_maps
 from .core.raster import rasterise
 from .core.values import Solve
 from .events import Advance
@@ -27,7 +27,7 @@ from .predict.network import WEIGHTS
 from .schema import Camera, MeshFile, SplatFile
 from .splats.build import build_splats
 
-_MAPS, _ABOUT = "maps.npz", "about.npz"
+_ABOUT = "about.npz"
 
 
 def wake() -> None:
@@ -72,12 +72,12 @@ class Job:
     def predict(self, work: Path, advance: Advance) -> None:
         device = choose_device(self.options.device)
         maps = with_fallback(lambda on: predict(self.plates, self.solve, self.effort, on, advance), device, self.tell)
-        store.save(maps, work / _MAPS)
+        save_maps(maps, work)
 
     def mesh(self, predicted: Path, work: Path, advance: Advance) -> None:
         effort, box = self.effort, Box(self.options.box) if self.options.box else None
         budget = self.options.triangles or effort.triangles
-        maps, plates = _maps(predicted), self.plates
+        maps, plates = load_maps(predicted), self.plates
         surface = fuse(maps, effort.cell_pixels, budget, box, _between(advance, 0, 0.5))
         plates = [plates[depth_map.plate] for depth_map in maps]  # the others add nothing
         del maps  # the texture needs their memory
@@ -86,12 +86,8 @@ class Job:
         store.save(MeshFile(name, len(mesh.faces)), work / _ABOUT)
 
     def splats(self, predicted: Path, work: Path, advance: Advance) -> None:
-        inputs = self.plates, _maps(predicted), self.effort, self.options.splats or self.effort.splats
+        inputs = self.plates, load_maps(predicted), self.effort, self.options.splats or self.effort.splats
         device = choose_device(self.options.device)
         splats = build_splats(*inputs, device, advance, self.tell)
         write_ply(splats, work / (name := "splats.ply"))
         store.save(SplatFile(name, len(splats.positions), splats.shell), work / _ABOUT)
-
-
-def _maps(predicted: Path) -> tuple[DepthMap, ...]:
-    return store.load(tuple[DepthMap, ...], predicted / _MAPS)

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .schema import FULL_FRAME_MM
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png")
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".avif", ".webp", ".tif", ".tiff", ".exr")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".mxf", ".mts", ".webm")
 
 QUALITIES = {
     "draft": "Coarse depth and unpolished splats, for a first look",
@@ -26,7 +28,14 @@ DEVICES = {
     "cuda": "An NVIDIA GPU",
     "mps": "An Apple GPU",
 }
+MODELS = {
+    "auto": "A pretrained model where one is installed and matching falls short, else the bundled network alone",
+    "bundled": "The bundled network alone",
+    "da3-small": "Depth Anything 3 Small, which must be installed",
+    "da3-base": "Depth Anything 3 Base, which must be installed",
+}
 BOX_NUMBERS = ("X", "Y", "Z", "WIDTH", "DEPTH", "HEIGHT", "RX", "RY", "RZ")
+_RANGES = {"focal": (1, 5000), "sensor": (1, 200), "fps": (1, 1000)}
 
 
 @dataclass(frozen=True)
@@ -49,12 +58,25 @@ class Options:
     quality: str = _option("standard", "Quality", "How much time to spend on the mesh and the splats", QUALITIES)
     only: tuple[str, ...] = _option(tuple(OUTPUTS), "Outputs", "What to make. Cameras always come", OUTPUTS)
     device: str = _option("auto", "Device", "Where the network runs", DEVICES)
+    model: str = _option("auto", "Model", "What proposes cameras and depth where matching fails", MODELS)
     triangles: int = _option(0, "Triangles", "The most triangles in the mesh. 0 leaves it to the quality")
     splats: int = _option(0, "Splats", "The most splats. 0 leaves it to the quality")
     box: tuple[float, ...] | None = _option(
         None, "Box", "Mesh only this box of the result's frame: its centre, its size and its XYZ rotation in degrees"
     )
-    cameras: Path | None = _option(None, "Cameras", "Keep the cameras and the frame of this COLMAP model")  # noqa: RUF009
+    focal: float = _option(
+        0.0, "Focal Length", "Lock the lens of the shot, or else of the photos, to these millimetres. 0 solves it"
+    )
+    sensor: float = _option(FULL_FRAME_MM, "Sensor", "The millimetres of sensor that the picture's long side covers")
+    fps: float = _option(0.0, "Frame Rate", "The shot's frames a second. 0 takes a video's own, or 24 for a sequence")
+    masks: Path | None = _option(  # noqa: RUF009
+        None, "Masks", "A folder of masks, each named after its photo or frame. What is black in them is ignored"
+    )
+    cameras: Path | None = _option(  # noqa: RUF009
+        None,
+        "Cameras",
+        "Keep the cameras and the frame of this result or COLMAP model, and place the other photos in it",
+    )
     reuse: Path | None = _option(None, "Reuse", "An earlier result whose finished stages may be taken over")  # noqa: RUF009
 
     def __post_init__(self) -> None:
@@ -63,8 +85,11 @@ class Options:
             for word in value if isinstance(value, tuple) else (value,):
                 if about.choices and word not in about.choices:
                     raise InputError(f"--{name} takes {', '.join(about.choices)}, not {word!r}.")
-            if isinstance(value, int) and (value < 0 or 0 < value < 100):
+            if name in ("triangles", "splats") and (value < 0 or 0 < value < 100):
                 raise InputError(f"--{name} takes 0 or a number from 100 up, not {value}.")
+        for name, (least, most) in _RANGES.items():
+            if not (least <= (value := getattr(self, name)) <= most or value == getattr(Options, name)):
+                raise InputError(f"--{name} takes a number from {least} to {most}, not {value}.")
         if self.box is not None and (len(self.box) != len(BOX_NUMBERS) or not min(self.box[3:6]) > 0):
             raise InputError(f"--box takes {' '.join(BOX_NUMBERS)}, with a size above zero.")
 

@@ -16,16 +16,17 @@ from .events import Advance, Listener, Notice, Solved
 from .export.plates import cameras_of, write_plates
 from .ingest.photos import find_photos
 from .options import Options
+from .placing import SOLVE_FILE, model_in_use, place, why_no_depth
 from .progress import Tracker
 from .result import open_result
 from .schema import FORMAT, Scene
-from .solver_process import SOLVE_FILE, run_solver
 
 PREVIEW_POINTS = 2000
 
 
 def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: Listener = lambda event: None) -> Scene:
     """Raises InputError where the input or the options are at fault. An earlier result stays whole until the end."""
+    model = model_in_use(options)
     photos, unreadable = find_photos(list(inputs))
     tracker, notices = Tracker(options, listen), []
 
@@ -44,8 +45,8 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
 
         if wants_depth := bool({"mesh", "splats"} & set(options.only)):
             threading.Thread(target=_load_dense_stages).start()
-        given = [(photo.name, photo.digest) for photo in photos], _digests(options.cameras)
-        solved = stage("solve", given, lambda work, advance: run_solver(photos, options.cameras, work, advance))
+        given = [(photo.name, photo.digest) for photo in photos], _digests(options.cameras), model
+        solved = stage("solve", given, lambda work, advance: place(photos, options, work, advance, tell))
         solve = store.load(Solve, solved / SOLVE_FILE)
         cameras, left_out = cameras_of(photos, solve), (*unreadable, *solve.left_out)
         listen(Solved(cameras, left_out, _preview(solve)))
@@ -55,7 +56,9 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
         earlier = folder.scene()
         mesh, splats = (earlier.mesh, earlier.splats) if earlier and earlier.cameras == cameras else (None, None)
         stages = [solved, plates]
-        if wants_depth:
+        if wants_depth and (reason := why_no_depth(solve, options)):
+            tell(reason)
+        elif wants_depth:
             from . import dense
 
             job = dense.Job(solve, cameras, plates, options, tell)

@@ -13,10 +13,10 @@ import filelock
 
 from . import __version__
 from .errors import InputError
-from .schema import SCENE_FILE, Scene, read_scene
+from .schema import REPORT_FILE, SCENE_FILE, Scene, read_scene
 
 CACHE = "cache"
-ENTRIES = ("colmap", "plates", "mesh.glb", "splats.ply")
+ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)
 # Backup programs pass over a folder with this file (bford.info/cachedir). It also tells our folders from others.
 _TAG, _TAG_TEXT = "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n# Setpiece's cache. Safe to delete.\n"
 

@@ -11,6 +11,8 @@ from .records import rebuild
 
 FORMAT = 1
 SCENE_FILE = "scene.json"
+REPORT_FILE = "report.html"
+FULL_FRAME_MM = 36.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,37 @@ class Camera:
     error_px: float | None  # mean reprojection error of its tie points; None if it has none
     plate: str  # the upright, undistorted picture, from the result folder
     pinhole: Pinhole  # the camera of the plate
+    sensor_mm: float = FULL_FRAME_MM  # along the photo's long side
+    checked: bool = True  # false for a pretrained model's proposal that no match could check
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The camera of one frame of a shot."""
+
+    number: int  # on the timeline
+    name: str  # in colmap/
+    lens: int  # an index into Scene.lenses; the frames of a zoom each have their own
+    world_to_camera: tuple[tuple[float, ...], ...]
+    error_px: float | None
+    focal: float  # of its undistorted plate, in pixels
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A video or a numbered sequence. In the paths, which are from the result folder, #### is a frame's number."""
+
+    name: str
+    fps: float
+    frames: tuple[Frame, ...]  # one for every number from the first to the last
+    pinhole: Pinhole  # the camera of the first undistorted plate, overscan included
+    overscan: tuple[int, int]  # the pixels that the undistorted plates add on each side, across and down
+    plate: str  # undistorted, with overscan
+    colour_space: str  # of the plates: "sRGB", "Linear Rec.709", "Linear Rec.2020", "ACEScg", "ACES2065-1" and so on
+    undistort: str  # the ST map that makes a plate from the footage; only a zoom's has a ####
+    redistort: str  # the ST map that takes a render with overscan back to the footage
+    parallax: bool  # false for a camera that only turned, which tells nothing of depth
+    sensor_mm: float = FULL_FRAME_MM  # along the footage's long side, without overscan
 
 
 @dataclass(frozen=True)
@@ -85,6 +118,7 @@ class Scene:
     splats: SplatFile | None
     notices: tuple[str, ...]
     seconds: dict[str, float]
+    shot: Shot | None = None
 
     def text(self) -> str:
         return json.dumps(asdict(self), indent=1, allow_nan=False) + "\n"

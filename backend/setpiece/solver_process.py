@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
+import pkgutil
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+import typing
 from pathlib import Path
 
 from .core import store
-from .core.values import Photo
 from .errors import InputError
 from .events import Advance, Failed, Progress, from_line, to_line
 from .tether import exit_when_input_closes
 
-SOLVE_FILE = "solve.npz"
 _REQUEST_FILE = "request.npz"
 
 
-@dataclass(frozen=True)
-class _Request:
-    photos: tuple[Photo, ...]
-    cameras: Path | None
+def run_apart(function: str, request: object, folder: Path, advance: Advance) -> None:
+    """Call `function(request, folder, advance)` in another process, and pass on its progress and its InputError.
 
-
-def run_solver(photos: Sequence[Photo], cameras: Path | None, folder: Path, advance: Advance) -> None:
-    """Leave SOLVE_FILE and colmap/ in `folder`."""
-    store.save(_Request(tuple(photos), cameras), folder / _REQUEST_FILE)
-    command = [sys.executable, "-P", "-m", __name__, str(folder.absolute())]
+    `function` is a name in this package such as "solve.jobs:solve_photos". The request is a dataclass of the type that
+    the function declares. What it finds, it leaves in `folder`.
+    """
+    store.save(request, folder / _REQUEST_FILE)
+    command = [sys.executable, "-P", "-m", __name__, function, str(folder.absolute())]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8", errors="replace"
     ) as child:
@@ -42,26 +38,21 @@ def run_solver(photos: Sequence[Photo], cameras: Path | None, folder: Path, adva
                 raise RuntimeError(f"The camera solver stopped with code {child.returncode}.")
         finally:
             child.kill()
-    (folder / _REQUEST_FILE).unlink()
+            (folder / _REQUEST_FILE).unlink()
 
 
-def _serve(folder: Path) -> None:
+def _serve(name: str, folder: Path) -> None:
     exit_when_input_closes()
-    from .export.colmap import write_colmap
-    from .solve.cameras import adopt, solve
+    function = pkgutil.resolve_name(f"{__package__}.{name}")
 
     def advance(fraction: float) -> None:
         print(to_line(Progress("", fraction, fraction, None)), flush=True)
 
-    request = store.load(_Request, folder / _REQUEST_FILE)
     try:
-        solved = adopt(request.photos, request.cameras, advance) if request.cameras else solve(request.photos, advance)
+        function(store.load(typing.get_type_hints(function)["request"], folder / _REQUEST_FILE), folder, advance)
     except InputError as error:
         print(to_line(Failed(str(error))), flush=True)
-        return
-    write_colmap(request.photos, solved, folder / "colmap")
-    store.save(solved, folder / SOLVE_FILE)
 
 
 if __name__ == "__main__":
-    _serve(Path(sys.argv[1]))
+    _serve(sys.argv[1], Path(sys.argv[2]))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from .camera import Picture, View
+from . import store
+from .camera import Picture, View, resize
 from .values import Array
 
 
@@ -19,6 +21,18 @@ class Plate:
 
     view: View
     path: Path
+
+    @property
+    def mask(self) -> Path:
+        """An 8-bit picture of any size that is black where the photo is to be ignored. Most plates have none."""
+        return self.path.parent.with_name("masks") / f"{self.path.stem}.png"
+
+    def ignored(self, view: View) -> Array:
+        """(h, w) bool, at the size of `view`."""
+        if not self.mask.exists():
+            return np.zeros((view.height, view.width), np.bool_)
+        with Image.open(self.mask) as file:
+            return resize(np.asarray(file), view.width, view.height) < 250
 
     def read(self, view: View) -> Picture:
         """The picture at the size of `view`."""
@@ -43,3 +57,11 @@ class DepthMap:
     stretch: Array  # uint8, 32 times the Gaussian's length over the pixel's width
     void: Array  # bool: sky, an empty backdrop, or too far to tell
     trusted: Array  # bool: fit to build on
+
+
+def save_maps(maps: Sequence[DepthMap], folder: Path) -> None:
+    store.save(tuple(maps), folder / "maps.npz")
+
+
+def load_maps(folder: Path) -> Sequence[DepthMap]:
+    return store.load(tuple[DepthMap, ...], folder / "maps.npz")

@@ -22,9 +22,11 @@ class Photo:
     name: str  # the path from the inputs' common folder, with forward slashes
     width: int  # upright
     height: int
-    digest: str  # of the file's bytes
+    digest: str  # of the file's bytes, and its mask's
     lens_hint: str  # equal for photos whose EXIF and size suggest one lens
-    focal_px: float | None  # from EXIF
+    focal_px: float | None  # from EXIF, or from the user
+    focal_locked: bool = False  # the user gave it
+    mask: Path | None = None  # a mask file, or the photo itself if its alpha is one
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Placed:
     error_px: float | None
     seen: Array  # (n,) int32: the tie points that it sees
     pixels: Array  # (n, 2) float32: where it sees them, in the upright photo at its full size, distortion included
+    checked: bool = True  # false for a pretrained model's proposal that no match could check
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ def cameras_of(photos: Sequence[Photo], solve: Solve) -> tuple[Camera, ...]:
             error_px=placed.error_px,
             plate=f"{FOLDER}/{number:03}_{PurePosixPath(name).stem[:60]}.jpg",
             pinhole=pinholes[placed.lens],
+            checked=placed.checked,
         )
         for number, placed in enumerate(solve.placed)
     )

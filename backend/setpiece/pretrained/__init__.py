@@ -1,0 +1,1 @@
+"""Pretrained multi-view transformers: which there are, getting them, and running them."""

@@ -1,0 +1,37 @@
+"""Numbered sequences, which are given as a pattern such as `plate.####.exr`. Standard library only."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from .options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+
+_PLACE = re.compile(r"(#+|%0?\d?d)(?=\.\w+$)")  # as Nuke and ffmpeg write it, just before the suffix
+_NUMBER = re.compile(r"\d+(?=\.\w+$)")
+
+
+def is_pattern(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES and bool(_PLACE.search(path.name)) and not path.exists()
+
+
+def is_footage(path: Path) -> bool:
+    return is_pattern(path) or (path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir())
+
+
+def pattern_of(frame: Path) -> Path:
+    """The pattern of the sequence that this file belongs to, or the file itself if it has no number."""
+    return frame.with_name(_NUMBER.sub(lambda number: "#" * len(number[0]), frame.name))
+
+
+def frames_of(pattern: Path) -> dict[int, Path]:
+    """The files that fit a pattern, by their numbers, in order."""
+    before, _, after = _PLACE.split(pattern.name)
+    fits = re.compile(re.escape(before) + r"(\d+)" + re.escape(after))
+    files = pattern.parent.iterdir() if pattern.parent.is_dir() else ()
+    return dict(sorted((int(found[1]), file) for file in files if (found := fits.fullmatch(file.name))))
+
+
+def numbered(pattern: str, number: int) -> str:
+    """One frame's name."""
+    return _PLACE.sub(lambda place: f"{number:0{len(place[0])}}", pattern)
