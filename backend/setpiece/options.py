@@ -75,7 +75,7 @@ class Options:
     cameras: Path | None = _option(  # noqa: RUF009
         None,
         "Cameras",
-        "Keep the cameras and the frame of this result or COLMAP model, and place the other photos in it",
+        "Keep the cameras and frame of this result or COLMAP model, and add the other photos",
     )
     reuse: Path | None = _option(None, "Reuse", "An earlier result whose finished stages may be taken over")  # noqa: RUF009
 

@@ -24,4 +24,4 @@ class Geometer(Protocol):
         """The memory that a call with so many pictures takes, on the model's device."""
 
     def predict(self, pictures: Sequence[Array], known: Sequence[View] | None = None) -> list[Guess]:
-        """From upright (h, w, 3) uint8 sRGB pictures of any sizes. With `known` cameras, the depth is in their frame."""
+        """From upright (h, w, 3) uint8 sRGB pictures of any sizes. With `known` cameras, depth is in their frame."""
