@@ -1,0 +1,97 @@
+"""Which pretrained models there are, and where they are kept. Standard library only."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError
+
+FOLDER_VARIABLE = "SETPIECE_MODELS"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str  # as --model takes it
+    title: str
+    hub_id: str
+    revision: str
+    size: int  # bytes
+    sha256: str
+    licence: str
+
+    @property
+    def path(self) -> Path:
+        return folder() / f"{self.name}.safetensors"
+
+    @property
+    def installed(self) -> bool:
+        """A file that is still being copied has another size. The hash is checked when a model is installed."""
+        try:
+            return self.path.stat().st_size == self.size
+        except OSError:
+            return False
+
+    @property
+    def terms(self) -> str:
+        """What to know before a download."""
+        return f"{self.size / 1e6:.0f} MB, {self.licence}"
+
+
+_BY_QUALITY = (
+    Model(
+        "da3-small",
+        "Depth Anything 3 Small",
+        "depth-anything/DA3-SMALL",
+        "e08cab65ca0ec38e7826075418411ab90cab4da3",
+        137_248_940,
+        "364492e38a3a06d221ac75da7f6621ada3f2361cd24fde11ba79091e9f40efcf",
+        "Apache-2.0",
+    ),
+    Model(
+        "da3-base",
+        "Depth Anything 3 Base",
+        "depth-anything/DA3-BASE",
+        "f4a6c9b3c95e41c82048423d3493a81ec3fa810e",
+        541_518_028,
+        "e01067dc1659613083d9145a9a2547ccdbe6ccbbf83c4fe7b3e8a4e2bdae78b5",
+        "Apache-2.0",
+    ),
+)
+CATALOGUE = {model.name: model for model in _BY_QUALITY}
+
+
+def folder() -> Path:
+    """Where models are kept: one place for the command line and every version of Blender."""
+    if chosen := os.environ.get(FOLDER_VARIABLE):
+        return Path(chosen).expanduser().absolute()
+    if sys.platform == "win32":
+        data = os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local"
+    elif sys.platform == "darwin":
+        data = Path.home() / "Library" / "Application Support"
+    else:
+        data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    return Path(data, "setpiece", "models")
+
+
+def installed() -> list[Model]:
+    """The best comes last."""
+    return [model for model in CATALOGUE.values() if model.installed]
+
+
+def choose(option: str) -> str | None:
+    """The name of the model that a value of --model stands for; None for the bundled network alone."""
+    if option == "bundled":
+        return None
+    if option == "auto":
+        return next((model.name for model in reversed(installed())), None)
+    model = CATALOGUE[option]
+    if not model.installed:
+        state = f"is incomplete at {model.path}" if os.path.lexists(model.path) else f"is not installed in {folder()}"
+        raise InputError(
+            f"{model.title} {state}. Download it ({model.terms}) in the Setpiece panel, "
+            f"or with: setpiece models download {model.name}"
+        )
+    return model.name
