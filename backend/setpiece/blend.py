@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import importlib.util
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 from .errors import InputError
+from .faults import KEPT, message
+from .worker import Worker
 
 PACKAGE = Path(__file__).parent
 Blender = list[str]  # a command that ends where a script's path goes
@@ -24,22 +25,29 @@ def find_blender(path: Path | None) -> Blender:
         raise InputError(f"--blender: {path} is not a program.")
     if importlib.util.find_spec("bpy"):
         return [sys.executable, "-P"]
-    raise InputError("--blend needs Blender 4.2 or later. Put it on PATH, or name it with --blender.")
+    raise InputError("Saving a .blend needs Blender 4.2 or later. Put it on PATH, or name it with --blender.")
 
 
-def save_blend(blender: Blender, result: Path, target: Path) -> None:
-    """Blender keeps a file that was at `target` as its usual .blend1 backup."""
-    addon = PACKAGE / "addon" if (PACKAGE / "addon").exists() else PACKAGE.parents[1] / "addon"  # wheel or checkout
-    before = target.stat().st_mtime_ns if target.exists() else None
-    command: list[str | Path] = [
-        *blender,
-        addon / "save_blend.py",
-        "--",
-        PACKAGE.parent,
-        result.resolve(),
-        target.resolve(),
-    ]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode or not target.is_file() or target.stat().st_mtime_ns == before:
-        said = (done.stderr.strip() or f"it ended with code {done.returncode}").splitlines()[-1]
-        raise InputError(f"The result is in {result}, but {blender[0]} did not save {target}: {said}")
+def check_target(target: Path) -> None:
+    if target.suffix.lower() != ".blend" or target.is_dir():
+        raise InputError(f"--blend takes the name of a .blend file, not {target}.")
+
+
+class BlendSaver:
+    """One Blender, which starts with the first file and saves all that follow."""
+
+    def __init__(self, blender: Blender) -> None:
+        addon = PACKAGE / "addon" if (PACKAGE / "addon").exists() else PACKAGE.parents[1] / "addon"  # wheel or checkout
+        self._program = blender[0]
+        self._worker = Worker("Blender", [*blender, addon / "save_blend.py", "--", PACKAGE.parent])
+
+    def save(self, result: Path, target: Path) -> None:
+        """Blender keeps a file that was at `target` as its usual .blend1 backup."""
+        try:
+            self._worker.ask([result.resolve(), target.resolve()])
+        except Exception as error:
+            said = " ".join(message(error).removesuffix(KEPT).split()).removeprefix("RuntimeError: ")
+            raise InputError(f"The result is in {result}, but {self._program} did not save {target}: {said}") from error
+
+    def close(self) -> None:
+        self._worker.close()

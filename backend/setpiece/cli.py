@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from . import __version__
 from .errors import InputError
 from .events import Event, Failed, Finished, Listener, to_line
+from .faults import is_expected, is_out_of_memory, message
 from .options import ABOUT, BOX_NUMBERS, Options
 from .records import rebuild
 from .tether import exit_when_input_closes
+from .worker import ONE_BLAS_THREAD
 
 _FORMS: dict[str, dict[str, Any]] = {
     "only": {"type": lambda text: tuple(word.strip() for word in text.split(",")), "metavar": "OUTPUT,..."},
@@ -32,75 +37,113 @@ _FORMS: dict[str, dict[str, Any]] = {
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("setpiece", description="Photos in; cameras, a textured mesh and splats out.")
+    about = "Photos or footage in; cameras, a textured mesh and splats out."
+    parser = argparse.ArgumentParser("setpiece", description=about)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     driven = argparse.ArgumentParser(add_help=False)
     driven.add_argument("--json", action="store_true", help="Print progress as one JSON object a line")
     driven.add_argument("--tethered", action="store_true", help="Exit as soon as standard input closes")
 
-    job = commands.add_parser("reconstruct", parents=[driven], help="Turn photos into a result folder")
-    job.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="JPEG or PNG photos, or folders of them")
+    job = commands.add_parser("reconstruct", parents=[driven], help="Turn photos or footage into a result folder")
+    about = "Photos, folders of them, a video, or a numbered sequence such as plate.####.exr"
+    job.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=about)
     job.add_argument("-o", "--output", required=True, type=Path, metavar="RESULT", help="The result folder")
+    _add_options(job)
+    job.add_argument("--blend", type=Path, metavar="FILE", help="Also save a .blend")
+    job.set_defaults(run=_reconstruct)
+
+    batch = commands.add_parser("batch", help="Make a result and a .blend for each of many shots")
+    batch.add_argument("source", type=Path, metavar="SHOTS", help="A folder of shots, or a TOML list")
+    batch.add_argument("-o", "--output", required=True, type=Path, metavar="FOLDER", help="For results and the summary")
+    batch.add_argument("--list", action="store_true", help="Only print the shots and their inputs")
+    batch.add_argument("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler, or that of this .json file")
+    _add_options(batch)
+    batch.add_argument("--no-blend", action="store_true", help="Save no .blend files")
+    batch.set_defaults(run=_batch)
+
+    for command in (job, batch):
+        about = "Default: blender on PATH, else an importable bpy"
+        command.add_argument("--blender", type=Path, metavar="PATH", help=about)
+    about = "Compile the kernels now, so that the first job need not"
+    commands.add_parser("warm", parents=[driven], help=about).set_defaults(run=_warm)
+    commands.add_parser("doctor", help="Report versions, the device and what is wrong").set_defaults(run=_doctor)
+    return parser
+
+
+def _add_options(command: argparse.ArgumentParser) -> None:
+    """Only the flags that are given appear among the words, so that they can go before a list's defaults."""
     for name, about in ABOUT.items():
         default = getattr(Options(), name)
         shown = ",".join(default) if isinstance(default, tuple) else default
         form = _FORMS.get(name, {"metavar": "|".join(about.choices)})
-        job.add_argument(
-            f"--{name}", default=default, help=about.help + (f" (default: {shown})" if shown else ""), **form
-        )
-    job.add_argument("--blend", type=Path, metavar="FILE", help="Also save a .blend")
-    job.add_argument("--blender", type=Path, metavar="PATH", help="Default: blender on PATH, else an importable bpy")
-
-    commands.add_parser("warm", parents=[driven], help="Compile the kernels now, so that the first job need not")
-    commands.add_parser("doctor", help="Report versions, the device and what is wrong")
-    return parser
+        text = about.help + (f" (default: {shown})" if shown else "")
+        command.add_argument(f"--{name}", default=argparse.SUPPRESS, help=text, **form)
 
 
 def _reconstruct(words: argparse.Namespace, listen: Listener) -> None:
-    from .blend import find_blender, save_blend
+    from .api import check_job
+    from .blend import BlendSaver, find_blender
     from .pipeline import reconstruct
 
     options = rebuild(Options, vars(words))
+    check_job(words.inputs, words.output, options, words.blend)
     blender = find_blender(words.blender) if words.blend else None
     reconstruct(words.inputs, words.output, options, listen)
     if blender:
-        save_blend(blender, words.output, words.blend)
+        with contextlib.closing(BlendSaver(blender)) as saver:
+            saver.save(words.output, words.blend)
     listen(Finished(str(words.output.absolute())))
+
+
+def _batch(words: argparse.Namespace, listen: Listener) -> int:
+    from .batch.command import run
+
+    return run(words, listen)
+
+
+def _warm(words: argparse.Namespace, listen: Listener) -> None:
+    from .warm import warm
+
+    warm(listen)
+
+
+def _doctor(words: argparse.Namespace, listen: Listener) -> int:
+    from . import doctor
+
+    return doctor.main()
 
 
 def _print_line(event: Event) -> None:
     print(to_line(event), flush=True)
 
 
+@contextlib.contextmanager
+def _stoppable() -> Iterator[None]:
+    """A farm's SIGTERM ends a job as Ctrl+C does. A thread that runs out of memory leaves the message to the job."""
+    handler, hook = signal.signal(signal.SIGTERM, signal.default_int_handler), threading.excepthook
+    threading.excepthook = lambda fault: None if is_out_of_memory(fault.exc_value) else hook(fault)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        threading.excepthook = hook
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 when done, 2 when the input or the options are at fault, 1 for anything else."""
-    words = _parser().parse_args(arguments)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # our own threads fill the cores, and OpenBLAS's would spin beside them
-    if words.command == "doctor":
-        from . import doctor
-
-        return doctor.main()
+    words = _parser().parse_args(arguments, argparse.Namespace(json=False, tethered=False))
+    os.environ.update(ONE_BLAS_THREAD)
     if words.tethered:
         exit_when_input_closes()
     from .terminal import Terminal
 
     listen: Listener = _print_line if words.json else Terminal()
     try:
-        if words.command == "warm":
-            from .warm import warm
-
-            warm(listen)
-        else:
-            _reconstruct(words, listen)
-    except InputError as error:
-        listen(Failed(str(error)))
-        return 2
-    except KeyboardInterrupt:
-        listen(Failed("Stopped. Finished stages are kept for the next run."))
-        return 1
-    except Exception as error:
-        traceback.print_exc(file=sys.stderr)
-        listen(Failed(f"{type(error).__name__}: {error}"))
-        return 1
-    return 0
+        with _stoppable():
+            return words.run(words, listen) or 0
+    except (Exception, KeyboardInterrupt) as error:
+        if not is_expected(error):
+            traceback.print_exc(file=sys.stderr)
+        listen(Failed(message(error)))
+        return 2 if isinstance(error, InputError) else 1

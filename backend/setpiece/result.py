@@ -1,99 +1,142 @@
-"""A result folder: its cache of finished stages, and the swap that makes them the result."""
+"""A result folder: its cache of finished stages, and how they become the result."""
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import json
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import filelock
 
 from . import __version__
 from .errors import InputError
-from .schema import REPORT_FILE, SCENE_FILE, Scene, read_scene
+from .events import Listener, Notice
+from .guards import CACHE, LOCK, PUBLISHED, TAG, TAG_TEXT, refuse_foreign
+from .schema import SCENE_FILE, Scene, read_scene
+from .seal import ENTRIES, check_room, published_files, seal, sealed_notices, stamps
+from .swap import SCRATCH, finish_swap, scratch_name, swap
 
-CACHE = "cache"
-ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)
-# Backup programs pass over a folder with this file (bford.info/cachedir). It also tells our folders from others.
-_TAG, _TAG_TEXT = "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n# Setpiece's cache. Safe to delete.\n"
+_KEY_DIGITS = 16
+_ANY_KEY = "[0-9a-f]" * _KEY_DIGITS
 
 
 @dataclass(frozen=True)
 class ResultFolder:
     path: Path
     earlier: Path | None  # another result, whose stages may be copied
+    listen: Listener
+    notices: list[str] = field(default_factory=list)
+    _in_use: dict[Path, list[int]] = field(default_factory=dict)
+
+    def tell(self, text: str) -> None:
+        """A notice that is given while a stage is made is given again whenever that stage comes from the cache."""
+        self.notices.append(text)
+        self.listen(Notice(text))
 
     def stage(self, name: str, inputs: object, make: Callable[[Path], object]) -> Path:
         """The folder that `make` filled for these inputs, now or in an earlier run. It appears whole or not at all."""
-        key = hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()[:16]
+        key = hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()[:_KEY_DIGITS]
         folder = self.path / CACHE / f"{name}-{key}"
-        if not folder.is_dir():
-            work = self._scratch()
-            if self.earlier and (done := self.earlier / CACHE / folder.name).is_dir():
-                shutil.copytree(done, work, dirs_exist_ok=True)
-            else:
-                make(work)
-            for outdated in folder.parent.glob(f"{name}-*"):
-                shutil.rmtree(outdated.rename(outdated.with_name("outdated")))
-            work.rename(folder)
+        if (notices := sealed_notices(folder)) is None:
+            with self._scratch() as work:
+                lent = self.earlier / CACHE / folder.name if self.earlier else None
+                if lent and (notices := sealed_notices(lent)) is not None:
+                    shutil.copytree(lent, work, dirs_exist_ok=True)  # links would carry an edit to the other result
+                else:
+                    self._make(make, work)
+                for outdated in folder.parent.glob(f"{name}-{_ANY_KEY}"):
+                    shutil.rmtree(outdated.rename(scratch_name(self.path / CACHE)))
+                work.rename(folder)
+        for text in notices or ():
+            self.tell(text)
+        self._in_use[folder] = stamps(folder)
         return folder
 
     def scene(self) -> Scene | None:
-        """The finished result that is there now."""
-        return read_scene(self.path) if (self.path / SCENE_FILE).exists() else None
+        """The finished result that is there now, less a mesh or splats whose file was deleted."""
+        if not (self.path / SCENE_FILE).exists():
+            return None
+        scene = read_scene(self.path)
+        there = {entry for entry in ENTRIES if (self.path / entry).is_file()}
+        mesh = scene.mesh if scene.mesh and scene.mesh.file in there else None
+        return replace(scene, mesh=mesh, splats=scene.splats if scene.splats and scene.splats.file in there else None)
 
     def publish(self, scene: Scene, stages: Sequence[Path]) -> None:
-        """Replace the result with the stages' files. Everything is copied first, so that the swap is only renames."""
-        work = self._scratch()
-        for source in (stage / entry for stage in stages for entry in ENTRIES if (stage / entry).exists()):
-            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, work / source.name)
-        (work / SCENE_FILE).write_text(scene.text(), encoding="utf-8")
-        kept = {part.file for part in (scene.mesh, scene.splats) if part and not (work / part.file).exists()}
-        for entry in (SCENE_FILE, *ENTRIES):
-            if entry not in kept and (self.path / entry).exists():
-                (self.path / entry).rename(work / f"old-{entry}")
-        for entry in (*ENTRIES, SCENE_FILE):
-            if (work / entry).exists():
-                (work / entry).rename(self.path / entry)
-        shutil.rmtree(work)
+        """Replace the result with the stages' files. Of two with one name, the later stage's counts."""
+        refuse_foreign(self.path)
+        sources = {part.file: self.path for part in (scene.mesh, scene.splats) if part}  # unless a stage has them anew
+        sources |= {name: stage for stage in stages for name in published_files(stage)}
+        with self._scratch() as work:
+            for name, folder in sources.items():
+                _link(folder / name, work / name)
+            (work / SCENE_FILE).write_text(scene.text(), encoding="utf-8")
+            (work / PUBLISHED).write_text(json.dumps([*sources, *published_files(self.path)]))
+            (work / PUBLISHED).replace(self.path / CACHE / PUBLISHED)
+            swap(self.path, work, (*ENTRIES, SCENE_FILE))
 
-    def _scratch(self) -> Path:
-        for name in ("outdated", "work"):
-            shutil.rmtree(self.path / CACHE / name, ignore_errors=True)
-        (work := self.path / CACHE / "work").mkdir()
-        return work
+    def _make(self, make: Callable[[Path], object], work: Path) -> None:
+        told = len(self.notices)
+        try:
+            make(work)
+        finally:
+            check_room(work)
+        if any(stage.exists() and stamps(stage) != then for stage, then in self._in_use.items()):
+            raise InputError(f"A file in {self.path} was edited while this job was reading it. Run the job again.")
+        seal(work, self.notices[told:])
+
+    @contextlib.contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        (work := scratch_name(self.path / CACHE)).mkdir()
+        try:
+            yield work
+        except OSError as error:
+            if error.strerror:
+                error.filename = error.filename or str(self.path)  # a failed write does not say where
+            raise
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
 
 
-def _refuse_foreign(path: Path) -> None:
-    tag = path / CACHE / _TAG
-    if (path / SCENE_FILE).exists():
-        read_scene(path)
-    elif any(not entry.name.startswith(".") for entry in path.iterdir()) and not (
-        tag.is_file() and tag.read_bytes() == _TAG_TEXT.encode()
-    ):
-        raise InputError(f"{path} holds files that are not a Setpiece result. Choose a new or empty folder.")
+def _link(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:  # exFAT and some network drives have no hard links
+        shutil.copyfile(source, target)
 
 
-@contextmanager
-def open_result(path: Path, earlier: Path | None) -> Iterator[ResultFolder]:
+@contextlib.contextmanager
+def open_result(path: Path, earlier: Path | None, listen: Listener = lambda event: None) -> Iterator[ResultFolder]:
     """Hold the folder for one job. If the job finishes no stage, a folder made for it is removed."""
     new, cache = not path.exists(), path / CACHE
+    lock = filelock.FileLock(cache / LOCK)
     try:
         path.mkdir(parents=True, exist_ok=True)
-        _refuse_foreign(path)
+        refuse_foreign(path)
         cache.mkdir(exist_ok=True)
-        lock = filelock.FileLock(cache / "lock").acquire(blocking=False)
-        (cache / _TAG).write_bytes(_TAG_TEXT.encode())
+        lock.acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"Another job is writing to {path}.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be used as a result folder: {error.strerror}.") from error
     try:
-        with lock:
-            yield ResultFolder(path, earlier)
+        for left_by_a_kill in cache.glob(f"{SCRATCH}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        finish_swap(path, (*ENTRIES, SCENE_FILE))
+        if not (cache / TAG).exists() or (cache / TAG).read_bytes() != TAG_TEXT:
+            (cache / TAG).write_bytes(TAG_TEXT)
+        yield ResultFolder(path, earlier, listen)
     finally:
-        if new and not any(cache.glob("*-*")):
-            shutil.rmtree(path, ignore_errors=True)
+        unused = new and not any(cache.glob(f"*-{_ANY_KEY}"))
+        lock.release()
+        if unused:
+            with contextlib.suppress(OSError):  # whatever else has come into it meanwhile stays
+                for name in (TAG, LOCK):
+                    (cache / name).unlink(missing_ok=True)
+                cache.rmdir()
+                path.rmdir()

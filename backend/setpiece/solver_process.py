@@ -3,56 +3,56 @@
 from __future__ import annotations
 
 import pkgutil
-import subprocess
 import sys
 import typing
 from pathlib import Path
 
 from .core import store
-from .errors import InputError
-from .events import Advance, Failed, Progress, from_line, to_line
-from .tether import exit_when_input_closes
+from .events import Advance, Event, Listener, Progress
+from .worker import Worker, python, serve
 
 _REQUEST_FILE = "request.npz"
 
+_kept: Worker | None = None
+
+
+def keep_solver() -> None:
+    """From now on one process serves every call. That saves its start, and holds its memory between calls."""
+    global _kept
+    _kept = _kept or _solver()
+
 
 def run_apart(function: str, request: object, folder: Path, advance: Advance) -> None:
-    """Call `function(request, folder, advance)` in another process, and pass on its progress and its InputError.
+    """Call `function(request, folder, advance)` in another process, and pass on its progress and its errors.
 
     `function` is a name in this package such as "solve.jobs:solve_photos". The request is a dataclass of the type that
     the function declares. What it finds, it leaves in `folder`.
     """
+
+    def listen(event: Event) -> None:
+        if isinstance(event, Progress):
+            advance(event.fraction)
+
     store.save(request, folder / _REQUEST_FILE)
-    command = [sys.executable, "-P", "-m", __name__, function, str(folder.absolute())]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8", errors="replace"
-    ) as child:
-        assert child.stdout
-        try:
-            for event in map(from_line, child.stdout):
-                if isinstance(event, Failed):
-                    raise InputError(event.text)
-                if isinstance(event, Progress):
-                    advance(event.fraction)
-            if child.wait():
-                raise RuntimeError(f"The camera solver stopped with code {child.returncode}.")
-        finally:
-            child.kill()
-            (folder / _REQUEST_FILE).unlink()
-
-
-def _serve(name: str, folder: Path) -> None:
-    exit_when_input_closes()
-    function = pkgutil.resolve_name(f"{__package__}.{name}")
-
-    def advance(fraction: float) -> None:
-        print(to_line(Progress("", fraction, fraction, None)), flush=True)
-
+    solver = _kept or _solver()
     try:
-        function(store.load(typing.get_type_hints(function)["request"], folder / _REQUEST_FILE), folder, advance)
-    except InputError as error:
-        print(to_line(Failed(str(error))), flush=True)
+        solver.ask([function, folder.absolute()], listen)
+        sys.stderr.writelines(f"{line}\n" for line in solver.printed)
+    finally:
+        if solver is not _kept:
+            solver.close()
+
+
+def _solver() -> Worker:
+    return Worker("The camera solver", python(__name__))
+
+
+def _answer(words: list[str], listen: Listener) -> None:
+    function, folder = pkgutil.resolve_name(f"{__package__}.{words[0]}"), Path(words[1])
+    request = store.load(typing.get_type_hints(function)["request"], folder / _REQUEST_FILE)
+    (folder / _REQUEST_FILE).unlink()
+    function(request, folder, lambda fraction: listen(Progress("", float(fraction), float(fraction), None)))
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], Path(sys.argv[2]))
+    serve(_answer)

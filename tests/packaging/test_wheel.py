@@ -1,5 +1,6 @@
 """The engine as a Python package, outside the checkout. Its libraries are borrowed from this environment."""
 
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from setpiece import doctor
-from setpiece.blend import find_blender, save_blend
+from setpiece.blend import BlendSaver, find_blender
 from setpiece.errors import InputError
 from setpiece.install.plan import interpreter_in
 
@@ -23,6 +24,7 @@ def install(requirement, folder):
     site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     assert any((site / "setpiece").rglob("*.safetensors")) and (site / "setpiece/addon/save_blend.py").exists()
+    assert (site / "setpiece/py.typed").exists()
     return interpreter_in(folder).with_name("setpiece")
 
 
@@ -64,5 +66,6 @@ def test_a_missing_blender_is_named(monkeypatch, tmp_path):
 
 
 def test_a_blender_that_saves_nothing_is_reported(tmp_path):
-    with pytest.raises(InputError, match=r"did not save .*shot\.blend: .*not a Setpiece result"):
-        save_blend(find_blender(None), tmp_path, tmp_path / "shot.blend")
+    saver = BlendSaver(find_blender(None))
+    with contextlib.closing(saver), pytest.raises(InputError, match=r"did not save .*\.blend: .*not a Setpiece result"):
+        saver.save(tmp_path, tmp_path / "shot.blend")
