@@ -13,7 +13,8 @@ from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base
 
 from setpiece.errors import InputError
-from setpiece.ingest.photos import MAX_PHOTOS, find_photos, read_pixels
+from setpiece.ingest.limits import MAX_PHOTOS
+from setpiece.ingest.photos import find_photos, read_pixels
 
 
 def blotches(seed=0, size=(96, 64)):
@@ -52,7 +53,7 @@ def test_names_start_at_the_common_folder(tmp_path):
 
 
 def test_bad_files_among_good_ones_are_left_out_with_reasons(tmp_path):
-    write(tmp_path, "a.jpg", "b.png", "other.webp")
+    write(tmp_path, "a.jpg", "b.png", "other.bmp")
     jpeg, png = (tmp_path / "a.jpg").read_bytes(), (tmp_path / "b.png").read_bytes()
     header = b"IHDR" + struct.pack(">II", 40000, 40000) + png[24:29]
     huge = png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
@@ -62,7 +63,7 @@ def test_bad_files_among_good_ones_are_left_out_with_reasons(tmp_path):
     blotches(size=(16, 16)).save(tmp_path / "icon.png")
     photos, left_out = find_photos([tmp_path])
     assert [photo.name for photo in photos] == ["a.jpg", "b.png"]
-    causes = ["copy of a.jpg", "cut short", "cut short", "empty", "megapixels", "under 64 pixels", "not a JPEG or PNG"]
+    causes = ["copy of a.jpg", "cut short", "cut short", "empty", "megapixels", "under 64 pixels", "not a JPEG"]
     assert [cause in out.reason for cause, out in zip(causes, left_out, strict=True)] == [True] * len(causes)
 
 

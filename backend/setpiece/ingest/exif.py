@@ -1,11 +1,15 @@
-"""What a photo's EXIF says about its orientation and its lens. No other field is read."""
+"""What a photo's EXIF says about its orientation, its lens and its gamut. No other field is read."""
 
 from __future__ import annotations
 
 import math
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from PIL import Image
-from PIL.ExifTags import IFD, Base
+from PIL.ExifTags import IFD, Base, Interop
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -16,45 +20,53 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = [_TURNS[orientation] for orientation in (5, 6, 7, 8)]
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _UNIT_MM = {2: 25.4, 3: 10.0, 4: 1.0}  # FocalPlaneResolutionUnit
 _PLAUSIBLE = (0.2, 30.0)  # focal lengths over the diagonal: 9 mm to 1300 mm on full frame
+_BROKEN = (OSError, ValueError, SyntaxError, KeyError, TypeError, OverflowError, struct.error)
 
 
-def turn(image: Image.Image) -> Image.Transpose | None:
-    """What stands the stored pixels upright."""
-    return _TURNS.get(_orientation(image))
+@dataclass(frozen=True)
+class Exif:
+    tags: Mapping[int, Any]
+    turn: Image.Transpose | None  # what stands the decoded pixels upright
+    adobe_rgb: bool  # cameras say so here, and embed no profile
 
-
-def upright_size(image: Image.Image) -> tuple[int, int]:
-    return (image.height, image.width) if _orientation(image) in (5, 6, 7, 8) else image.size
-
-
-def lens_hint(image: Image.Image) -> str:
-    """Equal for photos of one upright size from one model of camera at one zoom."""
-    camera = image.getexif()
-    shot = camera.get_ifd(IFD.Exif)
-    zoom = [shot.get(tag) for tag in (Base.LensModel, Base.FocalLength, Base.FocalLengthIn35mmFilm)]
-    return "|".join(str(part) for part in (*upright_size(image), camera.get(Base.Make), camera.get(Base.Model), *zoom))
-
-
-def focal_px(image: Image.Image) -> float | None:
-    """The focal length in pixels, from its 35 mm equivalent or else from the sensor's pixel pitch."""
-    shot = image.getexif().get_ifd(IFD.Exif)
-
-    def number(tag: int) -> float:
+    @staticmethod
+    def of(image: Image.Image) -> Exif:
+        """A broken part of the EXIF counts as missing."""
+        tags: dict[int, Any] = {}
+        adobe_rgb = False
         try:
-            return float(shot[tag])
-        except (KeyError, TypeError, ValueError):
+            exif = image.getexif()
+            tags |= {tag: exif.get(tag) for tag in (Base.Orientation, Base.Make, Base.Model)}
+            tags = exif.get_ifd(IFD.Exif) | tags
+            adobe_rgb = IFD.Interop in tags and exif.get_ifd(IFD.Interop).get(Interop.InteropIndex) == "R03"
+        except _BROKEN:
+            pass
+        # Pillow turns a TIFF as it decodes it. pillow-heif does so too, and resets the tag.
+        return Exif(tags, None if image.format == "TIFF" else _TURNS.get(tags.get(Base.Orientation, 1)), adobe_rgb)
+
+    def upright(self, size: tuple[int, int]) -> tuple[int, int]:
+        return (size[1], size[0]) if self.turn in _SIDEWAYS else size
+
+    def lens_hint(self, size: tuple[int, int]) -> str:
+        """Equal for photos of one upright size from one model of camera at one zoom."""
+        lens = (Base.Make, Base.Model, Base.LensModel, Base.FocalLength, Base.FocalLengthIn35mmFilm)
+        return "|".join(str(part) for part in (*size, *map(self.tags.get, lens)))
+
+    def focal_px(self, size: tuple[int, int]) -> float | None:
+        """The focal length in pixels, from its 35 mm equivalent or else from the sensor's pixel pitch."""
+        number, diagonal = self._number, math.hypot(*size)
+        equivalent = number(Base.FocalLengthIn35mmFilm) / _FULL_FRAME_DIAGONAL_MM * diagonal
+        unit = _UNIT_MM.get(self.tags.get(Base.FocalPlaneResolutionUnit, 2), math.inf)
+        recorded_side = max(number(Base.ExifImageWidth), number(Base.ExifImageHeight)) or max(size)
+        physical = number(Base.FocalLength) * number(Base.FocalPlaneXResolution) / unit * max(size) / recorded_side
+        return next((f for f in (equivalent, physical) if _PLAUSIBLE[0] < f / diagonal < _PLAUSIBLE[1]), None)
+
+    def _number(self, tag: int) -> float:
+        try:
+            return float(self.tags[tag])
+        except (KeyError, TypeError, ValueError, ZeroDivisionError):
             return 0.0
-
-    diagonal = math.hypot(*image.size)
-    equivalent = number(Base.FocalLengthIn35mmFilm) / _FULL_FRAME_DIAGONAL_MM * diagonal
-    per_mm = number(Base.FocalPlaneXResolution) / _UNIT_MM.get(shot.get(Base.FocalPlaneResolutionUnit, 2), math.inf)
-    recorded_side = max(number(Base.ExifImageWidth), number(Base.ExifImageHeight)) or max(image.size)
-    physical = number(Base.FocalLength) * per_mm * max(image.size) / recorded_side
-    return next((focal for focal in (equivalent, physical) if _PLAUSIBLE[0] < focal / diagonal < _PLAUSIBLE[1]), None)
-
-
-def _orientation(image: Image.Image) -> int:
-    return image.getexif().get(Base.Orientation, 1)

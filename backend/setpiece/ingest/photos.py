@@ -1,144 +1,140 @@
-"""Finding the photos among the inputs, and reading their pixels."""
+"""Finding the photos among the inputs, and reading their pixels and masks."""
 
 from __future__ import annotations
 
 import hashlib
-import io
-import os
-import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageFile, UnidentifiedImageError
 
 from ..core.threads import each
 from ..core.values import Array, Photo
 from ..errors import InputError
 from ..schema import LeftOut
-from . import exif
+from .folders import as_text, named_files, stem_of, why_no_photo
+from .limits import MAX_PHOTOS, MIN_SIDE, Unusable
+from .masks import hidden_by, masks_for, resized
+from .pictures import opened, shrunk
 
-MAX_PHOTOS = 1000  # the bundle adjustment keeps a dense matrix over all cameras
-MAX_MEGAPIXELS = 160  # above the largest medium-format backs
-MIN_SIDE = 64  # anything smaller is an icon
-
-Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6  # or Pillow warns about photos that we accept
-
-_FORMATS = ("JPEG", "PNG")
-_SUFFIXES = {".jpg", ".jpeg", ".png"}
-_OTHER_PICTURES = {".avif", ".bmp", ".exr", ".heic", ".heif", ".tif", ".tiff", ".webp"}  # named, not passed over
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError)  # what Pillow's decoders raise
-_TOO_LARGE = f"It has more than {MAX_MEGAPIXELS} megapixels."
+_THUMBNAIL = 48  # pixels on the long side, at which two formats of one photo are compared
+_SAME_PICTURE = 0.98  # their correlation, which bears another tone curve
 
 
-def find_photos(inputs: list[Path]) -> tuple[tuple[Photo, ...], tuple[LeftOut, ...]]:
-    """The usable photos among files and folders, in natural order, and the pictures that are not usable."""
-    if not inputs:
-        raise InputError("No photos were given.")
-    paths = {path for given in inputs for path in _files(Path(os.path.normpath(given.absolute())))}
+def find_photos(
+    inputs: Sequence[Path], masks: Path | None = None, *, masks_fit_elsewhere: bool = False
+) -> tuple[tuple[Photo, ...], tuple[LeftOut, ...]]:
+    """The usable photos among files and folders, in natural order, and the pictures that are not usable.
+
+    A folder of masks must fit some photo, unless it is known to fit something else, such as a shot.
+    """
+    paths = named_files(inputs)
     if len(paths) > MAX_PHOTOS:
         raise InputError(f"{len(paths)} photos were given, and the limit is {MAX_PHOTOS}.")
-    names = _names(paths)
-    photos: dict[str, Photo] = {}
-    left_out = []
-    for found in each(lambda path: _inspect(path, names[path]), sorted(paths, key=lambda p: _natural(names[p]))):
-        if isinstance(found, LeftOut):
-            left_out.append(found)
-        elif (first := photos.setdefault(found.digest, found)) is not found:
-            left_out.append(LeftOut(found.name, f"It is a copy of {first.name}."))
+    mask_of = masks_for(paths, masks) if masks else {}
+    if masks and not mask_of and not masks_fit_elsewhere:
+        first = next(iter(paths))
+        raise InputError(f"{masks} holds no mask for these photos. That of {first} would be {Path(first).stem}.png.")
+    if masks and masks.resolve() in {path.parent.resolve() for path in paths.values()}:
+        raise InputError(f"{masks} holds the photos. Masks need a folder of their own.")
+    found = _without_copies(list(each(lambda name: inspect(paths[name], name), paths)))
+    found = list(each(lambda one: _with_mask(one, mask_of.get(one.name)), found))
+    photos = tuple(one for one in found if isinstance(one, Photo))
+    left_out = tuple(one for one in found if isinstance(one, LeftOut))
     if not photos:
         raise InputError(f"No photo could be read. {left_out[0].name}: {left_out[0].reason}")
-    return tuple(photos.values()), tuple(left_out)
+    return photos, left_out
+
+
+def inspect(path: Path, name: str, mask: Path | None = None) -> Photo | LeftOut:
+    """One file as a photo, or the reason why it is none."""
+    if reason := why_no_photo(path):
+        return LeftOut(name, reason)
+    try:
+        with opened(path) as file:
+            if min(size := file.exif.upright(file.size)) < MIN_SIDE:
+                return LeftOut(name, f"It is under {MIN_SIDE} pixels wide or high.")
+            file.check()
+            own_mask = None if file.transparent() is None else path
+            hint, focal = file.exif.lens_hint(size), file.exif.focal_px(size)
+            photo = Photo(path, name, *size, _digest(path), hint, focal, mask=own_mask)
+    except Unusable as error:
+        return LeftOut(name, str(error))
+    return _with_mask(photo, mask)
 
 
 def read_pixels(photo: Photo, long_side: int | None = None) -> Array:
     """(h, w, 3) uint8, upright and in sRGB; shrunk, never enlarged, to `long_side` if that is given."""
     try:
-        with Image.open(photo.path, formats=_FORMATS) as file:
-            turn = exif.turn(file)
-            shrink = min(1.0, long_side / max(file.size)) if long_side else 1.0
-            size = (max(1, round(file.width * shrink)), max(1, round(file.height * shrink)))
-            draft = file.draft(None, size)  # its box says how much of the last, partial pixel is picture
-            image = _eight_bits(file).resize(size, Image.Resampling.BICUBIC, draft[1] if draft else None)
-            image = _to_srgb(image, file.info.get("icc_profile"))
-    except _DAMAGE as error:
-        raise InputError(f"{photo.path} can no longer be read: {error}.") from error
-    return np.array(image if turn is None else image.transpose(turn))
+        with opened(photo.path) as file:
+            return file.pixels(long_side)
+    except Unusable as error:
+        raise InputError(f"{photo.path} can no longer be read. {error}") from error
 
 
-def _files(given: Path) -> list[Path]:
+def read_mask(photo: Photo, long_side: int | None = None) -> Array | None:
+    """(h, w) bool at the size of `read_pixels`, True where the mask file or the photo's alpha says to ignore it."""
     try:
-        if not given.is_dir():
-            given.stat()
-            return [given]
-        visible = [path for path in given.iterdir() if not path.name.startswith(".")]
-    except FileNotFoundError:
-        raise InputError(f"{given} does not exist.") from None
-    except OSError as error:
-        raise InputError(f"{given} cannot be read: {error.strerror}.") from error
-    pictures = [path for path in visible if path.suffix.lower() in _SUFFIXES | _OTHER_PICTURES and not path.is_dir()]
-    if not pictures:
-        raise InputError(f"{given} holds no JPEG or PNG photos. Folders inside it are not searched.")
-    return pictures
+        return _hidden(photo, long_side) if photo.mask else None
+    except Unusable as error:
+        raise InputError(f"The mask {photo.mask} can no longer be read. {error}") from error
 
 
-def _names(paths: set[Path]) -> dict[Path, str]:
-    if len({path.anchor for path in paths}) > 1:  # several Windows drives have no common folder
-        return {path: path.as_posix().replace(":", "").lstrip("/") for path in paths}
-    common = os.path.commonpath([path.parent for path in paths])
-    return {path: path.relative_to(common).as_posix() for path in paths}
+def _hidden(photo: Photo, long_side: int | None) -> Array:
+    with opened(photo.path) as file:
+        transparent, turn = file.transparent(), file.exif.turn
+    size = shrunk((photo.width, photo.height), long_side)
+    hidden = np.zeros(size[::-1], np.bool_) if transparent is None else resized(transparent, size)
+    if photo.mask and photo.mask != photo.path:
+        hidden |= resized(hidden_by(photo.mask, (photo.width, photo.height), turn), size)
+    return hidden
 
 
-def _natural(name: str) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
-def _inspect(path: Path, name: str) -> Photo | LeftOut:
-    if not path.is_file():
-        return LeftOut(name, "It is not a plain file.")
+def _with_mask(photo: Photo | LeftOut, mask: Path | None) -> Photo | LeftOut:
+    if mask is None or isinstance(photo, LeftOut):
+        return photo
+    photo = replace(photo, mask=mask.absolute())
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_MEGAPIXELS * 1e6:
-                return LeftOut(name, _TOO_LARGE)
-            if min(image.size) < MIN_SIDE:
-                return LeftOut(name, f"It is under {MIN_SIDE} pixels wide or high.")
-            size, hint, focal = exif.upright_size(image), exif.lens_hint(image), exif.focal_px(image)
-            _decode_cheaply(image)
-        with path.open("rb") as file:
-            return Photo(path, name, *size, hashlib.file_digest(file, "sha256").hexdigest(), hint, focal)
-    except Image.DecompressionBombError:
-        return LeftOut(name, _TOO_LARGE)
-    except UnidentifiedImageError:
-        return LeftOut(name, "It is not a JPEG or PNG picture." if path.stat().st_size else "The file is empty.")
-    except PermissionError:
-        return LeftOut(name, "There is no permission to read it.")
-    except _DAMAGE as error:
-        return LeftOut(name, f"The file is damaged or cut short: {error}.")
+        if _hidden(photo, None).all():
+            raise Unusable("It is black or transparent all over.")
+    except Unusable as error:
+        return LeftOut(photo.name, f"Its mask {as_text(mask.name)} cannot be used. {error}")
+    return replace(photo, digest=hashlib.sha256(f"{photo.digest}{_digest(mask)}".encode()).hexdigest())
 
 
-def _decode_cheaply(image: ImageFile.ImageFile) -> None:
-    """Only decoding shows that a file is cut short. A JPEG allows it at an eighth of the size."""
-    image.draft(None, (1, 1))
-    image.load()
+def _without_copies(found: list[Photo | LeftOut]) -> list[Photo | LeftOut]:
+    """Of equal files the first stays. Of one picture in several formats the best stays, or else the quickest."""
+    photos = [one for one in found if isinstance(one, Photo)]
+    by_digest: dict[str, Photo] = {}
+    by_stem: dict[object, list[Photo]] = {}
+    for photo in photos:
+        if by_digest.setdefault(photo.digest, photo) is photo:
+            by_stem.setdefault(stem_of(photo.path), []).append(photo)
+
+    def merit(photo: Photo) -> tuple[object, ...]:
+        return bool(photo.mask), photo.width, bool(photo.focal_px), photo.path.suffix.lower() in (".jpg", ".jpeg")
+
+    def original(photo: Photo) -> Photo:
+        first = by_digest[photo.digest]
+        best = max(by_stem[stem_of(first.path)], key=merit)
+        return best if best is first or _alike(first, best) else first
+
+    kept = dict(zip(photos, each(original, photos), strict=True))
+    return [
+        one if isinstance(one, LeftOut) or kept[one] is one else LeftOut(one.name, f"It is a copy of {kept[one].name}.")
+        for one in found
+    ]
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
-    """In a mode that Pillow can filter and that the file's profile describes: L, RGB or CMYK."""
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.mode in ("L", "RGB", "CMYK"):
-        return image
-    return image.convert("L") if image.mode in ("1", "LA") else image.convert("RGBA").convert("RGB")
+def _alike(*photos: Photo) -> bool:
+    first, second = (read_pixels(photo, _THUMBNAIL).mean(2) for photo in photos)
+    if first.shape != second.shape:
+        return False
+    first, second = first - first.mean(), second - second.mean()
+    return bool((first * second).sum() >= _SAME_PICTURE * np.linalg.norm(first) * np.linalg.norm(second))
 
 
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile:
-        try:
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            if not (source.profile.profile_description or "").startswith("sRGB"):
-                image = (
-                    ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
-                )
-        except (OSError, ImageCms.PyCMSError):
-            pass  # viewers too show a picture with a broken profile as sRGB
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
