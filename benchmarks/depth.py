@@ -38,9 +38,10 @@ def main() -> None:
         solve = store.load(Solve, next(Path(name).rglob(SOLVE_FILE)))
         plates = Job(solve, cameras, Path(name), options, print).plates
         sets = stereo_sets(plates, solve, replace(EFFORTS["standard"], overlap=np.inf))
-    for index, stereo in sets.items():
+    for index, fetch in sets.items():
         if (path := given.depths / Path(cameras[index].name).with_suffix(".npz")).exists():
-            truth, found = np.load(path)["depth"], {"Network": 1 / depth_map(network, index, stereo).depth}
+            truth, stereo = np.load(path)["depth"], fetch()
+            found = {"Network": 1 / depth_map(network, index, stereo, plates[index]).depth}
             for size, level in (("half", stereo.level(1)), ("full", stereo.level(2))):
                 found[f"Semi-global, {size} size"] = semiglobal.sweep(level)[0] / level.unit
             for method, inverse in found.items():

@@ -43,7 +43,7 @@ def ours(splats: Splats, result: Path, steps: int) -> float:
         view = View.of(camera.pinhole, np.array(camera.world_to_camera))
         small = view.within(view.width * view.height * (SPLAT_SIDE / max(view.width, view.height)) ** 2)
         picture = Plate(view, result / camera.plate).read(small)
-        targets.append(Target(picture, np.ones(3), *np.zeros((2, small.height, small.width), bool)))
+        targets.append(Target(picture, np.ones(3), *np.zeros((3, small.height, small.width), bool)))
     model = Model(splats, pixel_sizes(splats, targets), 3, 0, torch.device("cpu"))
 
     def train(count: int) -> None:

@@ -280,3 +280,22 @@ def test_unusable_given_cameras_get_a_message(room, tmp_path):
 def test_the_solver_never_imports_torch():
     code = "import sys, setpiece.solve.cameras, setpiece.export.colmap; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_locked_focal_length_stays_as_typed_and_distortion_is_solved(room):
+    solved = solve([replace(photo, focal_px=401.3, focal_locked=True) for photo in room[0]], quiet)
+    (lens,) = solved.lenses
+    assert lens.fx == lens.fy == 401.3
+    assert lens.k1 == pytest.approx(-0.12, abs=0.01)
+    assert max(misses(solved, placed).mean() for placed in solved.placed) < 0.2
+
+
+def test_ignored_pixels_give_no_sightings(tmp_path):
+    poses, mask = corner_poses(4), np.full((360, 480), 255, np.uint8)
+    mask[100:300, 150:330] = 0
+    Image.fromarray(mask).save(tmp_path / "mask.png")
+    photos = as_photos(tmp_path / "photos", map(photograph, poses))
+    solved = solve([replace(photo, mask=tmp_path / "mask.png") for photo in photos], quiet)
+    assert worst_error(solved, poses) < 0.5
+    for placed in solved.placed:
+        assert np.linalg.norm((np.abs(placed.pixels - [240, 200]) - [90, 100]).clip(0), axis=1).min() > 3

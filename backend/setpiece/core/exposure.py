@@ -9,11 +9,14 @@ import cv2
 import numpy as np
 
 from .camera import Picture, resize
+from .rig import Rig
 from .threads import each
 from .values import Array
 
 PIXELS = 2400  # in the thumbnails that are compared: blur this wide hides errors of depth
 _ROUNDS = 25
+_PAIRS, _FEWEST_PARTNERS = 2500, 8  # of photos that are compared in all, and with each one
+_GAIN_SIGHTINGS = 100_000  # that settle the gains of up to a hundred photos
 _SMOOTHING = 2.0  # of the local gains, in thumbnail pixels
 _TOE = 6  # added to 8-bit values, so that noise in the dark does not count as a large ratio
 
@@ -50,18 +53,36 @@ def even_out(thumbnails: Sequence[Picture], depths: Sequence[Array]) -> list[Exp
     """Each picture's exposure, from thumbnails of about PIXELS pixels and their depth maps (0 for none)."""
     lifted = [picture.view.lift(depth)[depth > 0] for picture, depth in zip(thumbnails, depths, strict=True)]
     points = np.concatenate(lifted)
-    found = list(each(lambda index: _sightings(thumbnails[index], depths[index], points), range(len(depths))))
+    starts, partners = np.cumsum([0, *map(len, lifted)]), _partners(thumbnails, lifted)
+
+    def sightings(index: int) -> tuple[Array, Array]:
+        offered = np.concatenate(
+            [np.arange(*starts[other : other + 2]) for other in np.flatnonzero(partners[:, index])]
+        )
+        which, colours = _sightings(thumbnails[index], depths[index], points[offered])
+        return offered[which], colours
+
+    found = list(each(sightings, range(len(depths))))
     point, colours = (np.concatenate(column) for column in zip(*found, strict=True))
     photo = np.repeat(np.arange(len(found)), [len(which) for which, _ in found])
 
-    some = point % (len(point) // 100_000 + 1) == 0
-    gains = _whole_gains(point[some], photo[some], colours[some], len(found))
+    some = point % (stride := len(point) // (_GAIN_SIGHTINGS * -(-len(found) // 100)) + 1) == 0
+    gains = _whole_gains(point[some] // stride, photo[some], colours[some], len(found))
     colours, weights = colours + gains[photo], np.ones(len(point))
     for _ in range(3):
         consensus = _means(point, colours, weights, len(points))
         weights = _likeness(colours - consensus[point])
-    shares = np.split(consensus, np.cumsum([len(part) for part in lifted])[:-1])
+    shares = np.split(consensus, starts[1:-1])
     return [_exposure(*parts) for parts in zip(thumbnails, depths, gains, shares, strict=True)]
+
+
+def _partners(thumbnails: Sequence[Picture], lifted: Sequence[Array]) -> Array:
+    """(n, n) bool: for each photo those in which its points are looked up, itself included."""
+    rig, partners = Rig([picture.view for picture in thumbnails]), np.eye(len(lifted), dtype=np.bool_)
+    for index, points in enumerate(lifted):
+        nearby = rig.nearby(index, points)
+        partners[index, nearby[:: len(nearby) // (max(_FEWEST_PARTNERS, _PAIRS // len(lifted)) + 1) + 1]] = True
+    return partners
 
 
 def _likeness(difference: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,10 @@ from PIL import Image
 
 from . import store
 from .camera import Picture, View, resize
+from .shelf import Shelf
 from .values import Array
+
+UNKNOWN = 1000.0  # the error of a pixel that has no depth at all
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,20 @@ class DepthMap:
     void: Array  # bool: sky, an empty backdrop, or too far to tell
     trusted: Array  # bool: fit to build on
 
+    def without(self, ignored: Array) -> DepthMap:
+        """These (h, w) pixels then say nothing: neither that there is a surface nor that there is none."""
+        if not ignored.any():
+            return self
+        error, kept = np.where(ignored, np.float32(UNKNOWN), self.error), ~ignored
+        return replace(
+            self, error=error, opacity=self.opacity * kept, void=self.void & kept, trusted=self.trusted & kept
+        )
+
 
 def save_maps(maps: Sequence[DepthMap], folder: Path) -> None:
-    store.save(tuple(maps), folder / "maps.npz")
+    for number, depth_map in enumerate(maps):
+        store.save(depth_map, folder / f"map_{number:05}.npz")
 
 
 def load_maps(folder: Path) -> Sequence[DepthMap]:
-    return store.load(tuple[DepthMap, ...], folder / "maps.npz")
+    return Shelf(store.load(DepthMap, path) for path in sorted(folder.glob("map_*.npz")))

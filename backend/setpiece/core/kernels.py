@@ -20,12 +20,15 @@ f32: Any = np.float32  # a bare Python float would widen a kernel's sums to 64 b
 
 
 def kernel(function: F) -> F:
-    return numba.njit(fastmath=_FAST, **_FLAGS)(function)  # type: ignore[return-value]
+    """Compiles a function, and writes it out in full wherever another kernel calls it.
 
-
-def inline(function: F) -> F:
-    """A helper for inner loops."""
+    Each caller optimises a copy of its own, which rounds differently. A call that remained would go to whichever copy
+    the process met first, so a run that compiles would give other bits than one that loads the cache.
+    """
     return numba.njit(fastmath=_FAST, forceinline=True, **_FLAGS)(function)  # type: ignore[return-value]
+
+
+inline = kernel  # marks a helper that only kernels call
 
 
 @inline

@@ -22,6 +22,8 @@ def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` over the pool, in order. A worker that calls it does the work itself."""
     if threading.current_thread().name.startswith(_NAME):
         return map(function, items)
+    if isinstance(items, Sequence):  # a shelf's values are fetched only when their turn comes
+        return _pool.map(lambda index: function(items[index]), range(len(items)))
     return _pool.map(function, items)
 
 

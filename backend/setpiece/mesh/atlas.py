@@ -9,7 +9,7 @@ from scipy.sparse import coo_matrix
 
 from ..core.camera import View
 from ..core.kernels import kernel
-from ..core.threads import each
+from ..core.threads import few_at_a_time
 from ..core.values import Array
 from .sight import Sight
 from .topology import components, twins
@@ -34,7 +34,7 @@ def _enlist(photo: int, merit: Array, photos: Array, merits: Array) -> None:
 def shortlist(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[Array, Array]:
     """For each face, the photos (m, _CHOICES) that best show all of it, and their merits."""
     photos, merits = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
-    for photo, (least, most) in enumerate(each(lambda sight: sight.merits(vertices, faces), sights)):
+    for photo, (least, most) in enumerate(few_at_a_time(lambda sight: sight.merits(vertices, faces), sights)):
         _enlist(photo, least + 0.05 * most, photos, merits)
     return photos, merits
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from ..core.camera import Picture, View, resize
 from ..core.frames import Plate
 from ..core.kernels import bilinear, inline, kernel, project
 from ..core.raster import rasterise
+from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array
 from .topology import unit, vertex_normals
@@ -66,9 +68,8 @@ def _merits(
         least[face], most[face] = (low, high) if turn < 0 else (0.0, _FROM_BEHIND * high)
 
 
-def _look(
-    plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Array
-) -> tuple[View, Array, Array, Picture, Array]:
+def _look(plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Array) -> tuple[Sight, Picture, Array]:
+    """Its sight before exposures are known, and a thumbnail with its depth."""
     view = plate.view.within(pixels)
     inverse_depth, index = rasterise(vertices, faces, view)
     square = np.ones((3, 3), np.uint8)
@@ -76,7 +77,8 @@ def _look(
         cv2.dilate(inverse_depth, square),
         cv2.erode(np.where(index < 0, inverse_depth.max(), inverse_depth), square),
     )
-    inner = np.pad((nearest / 1.06 < farthest)[1:-1, 1:-1], 1).astype(np.uint8)
+    ignored = cv2.dilate(plate.ignored(view).view(np.uint8), square, iterations=2) > 0  # as far as colours are filtered
+    inner = np.pad(((nearest / 1.06 < farthest) & ~ignored)[1:-1, 1:-1], 1).astype(np.uint8)
     feather = np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, 3) / FEATHER, 1) * 0.7 + 0.3
     facing = -np.einsum("yxk,yxk->yx", (normals @ view.rotation.T.astype(np.float32))[index], unit(view.rays()))
     density = cv2.blur(np.sqrt(facing.clip(0.02)) * (index >= 0), (5, 5)) / (
@@ -86,23 +88,20 @@ def _look(
 
     small = plate.view.within(exposure.PIXELS)
     covered = resize(inverse_depth, small.width, small.height)
-    whole = resize((index >= 0) * np.float32(1), small.width, small.height) > 0.99
+    whole = resize(((index >= 0) & ~ignored) * np.float32(1), small.width, small.height) > 0.99
     depth = np.divide(1, covered, out=np.zeros_like(covered), where=whole)
     limit = np.where(nearest > 0, farthest / _BEHIND, 0).astype(np.float32)
-    return view, limit, merit, plate.read(small), depth
+    limit[ignored] = np.inf
+    return Sight(view, limit, merit, np.ones((1, 1, 3), np.float32)), plate.read(small), depth
 
 
-def survey(plates: Sequence[Plate], vertices: Array, faces: Array, pixels: int) -> list[Sight]:
+def survey(plates: Sequence[Plate], vertices: Array, faces: Array, pixels: int) -> Sequence[Sight]:
     normals = unit(vertex_normals(vertices, faces)[faces].sum(1)).astype(np.float32)
-    views, limits, merits, thumbnails, depths = zip(
-        *each(lambda p: _look(p, pixels, vertices, faces, normals), plates), strict=True
-    )
-    return [
-        Sight(
-            view,
-            limit,
-            merit * resize(light.agreement.astype(np.float32), view.width, view.height).clip(0.1),
-            light.local,
-        )
-        for view, limit, merit, light in zip(views, limits, merits, exposure.even_out(thumbnails, depths), strict=True)
-    ]
+    looks = Shelf(each(lambda plate: _look(plate, pixels, vertices, faces, normals), plates))
+    lights = exposure.even_out([deepcopy(look[1]) for look in looks], [look[2].copy() for look in looks])
+
+    def lit(sight: Sight, light: exposure.Exposure) -> Sight:
+        agreement = resize(light.agreement.astype(np.float32), sight.view.width, sight.view.height)
+        return replace(sight, merit=sight.merit * agreement.clip(0.1), gains=light.local)
+
+    return Shelf(lit(look[0], light) for look, light in zip(looks, lights, strict=True))

@@ -9,6 +9,8 @@ import numpy as np
 
 from ..core.frames import DepthMap
 from ..core.kernels import kernel, project
+from ..core.rig import Rig
+from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array
 
@@ -40,29 +42,32 @@ def _testify(
                 doubt[y, x] += weight
 
 
-def _witnesses(own: DepthMap, maps: Sequence[DepthMap], points: Array) -> list[DepthMap]:
+def _witnesses(index: int, rig: Rig, points: Array) -> list[int]:
     sample = points[:: len(points) // 16 + 1, :: points.shape[1] // 16 + 1].reshape(-1, 3)
-    sight = sample - own.view.centre
+    sight = sample - rig.centres[index]
 
-    def shared(other: DepthMap) -> float:
-        theirs = sample - other.view.centre
+    def shared(other: int) -> float:
+        theirs = sample - rig.centres[other]
         cosine = (sight * theirs).sum(1) / (np.linalg.norm(sight, axis=1) * np.linalg.norm(theirs, axis=1))
-        return float(other.view.shows(sample) @ (1 + cosine))
+        return float(rig.views[other].shows(sample) @ (1 + cosine))
 
-    ranked = sorted(((shared(other), other) for other in maps if other is not own), key=lambda pair: -pair[0])
+    ranked = sorted(((shared(other), other) for other in rig.nearby(index, sample)), key=lambda pair: -pair[0])
     others = [other for share, other in ranked if share > 0]
     rest = others[NEAR_WITNESSES:]
     return others[:NEAR_WITNESSES] + rest[:: len(rest) // FAR_WITNESSES + 1]
 
 
-def cross_check(maps: Sequence[DepthMap]) -> tuple[DepthMap, ...]:
-    def checked(own: DepthMap) -> DepthMap:
+def cross_check(maps: Sequence[DepthMap]) -> Sequence[DepthMap]:
+    rig = Rig([m.view for m in maps])
+
+    def checked(index: int) -> DepthMap:
+        own = maps[index]
         points = own.view.lift(own.depth)
         support, doubt = np.zeros((2, *own.depth.shape), np.float32)
-        witnesses = _witnesses(own, maps, points)
-        for other in witnesses:
+        witnesses = _witnesses(index, rig, points)
+        for other in map(maps.__getitem__, witnesses):
             _testify(points, own.error, other.view.projection, other.depth, other.error, other.void, support, doubt)
         stands = (own.error < SURE) | (support > min(0.3 * len(witnesses), SECONDED))
         return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
 
-    return tuple(each(checked, maps))
+    return Shelf(each(checked, range(len(maps))))

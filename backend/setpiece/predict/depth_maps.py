@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ import torch
 from ..core.camera import Picture
 from ..core.effort import Effort
 from ..core.frames import DepthMap, Plate
+from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array, Solve
 from ..errors import InputError
@@ -27,8 +29,8 @@ GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smea
 NEAREST_TO_INFINITY = 0.7  # pixels of disparity below which a depth means nothing
 
 
-def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[int, Stereo]:
-    """The stereo set of each plate that needs a depth map."""
+def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[int, Callable[[], Stereo]]:
+    """For each plate that needs a depth map, what fetches its stereo set."""
     views = [plate.view for plate in plates]
     plans = thin_out(plan(views, solve.points, [placed.seen for placed in solve.placed]), effort.overlap)
     if not plans:
@@ -38,22 +40,22 @@ def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[i
         return plates[index].read(views[index].within(effort.depth_pixels))
 
     needed = sorted({index for each_plan in plans for index in (each_plan.reference, *each_plan.sources)})
-    pictures = dict(zip(needed, each(read, needed), strict=True))
+    pictures = Shelf(each(read, needed))
 
     def stereo(chosen: Plan) -> Stereo:
         """The sweep has half the sides of the depth map; a quarter if that is large or the photos are far apart."""
-        reference, sources = pictures[chosen.reference], tuple(pictures[index] for index in chosen.sources)
+        reference, *sources = (pictures[needed.index(index)] for index in (chosen.reference, *chosen.sources))
         pixels = reference.view.width * reference.view.height / 4
-        found = Stereo(reference, sources, reference.view.within(pixels, 2), chosen.ties)
+        found = Stereo(reference, tuple(sources), reference.view.within(pixels, 2), chosen.ties)
         if pixels > LARGEST_SWEEP or found.sweep.step > 1.1 * WIDEST_STEP:
             return replace(found, base=reference.view.within(pixels / 4, 2))
         return found
 
-    return {chosen.reference: stereo(chosen) for chosen in plans}
+    return {chosen.reference: partial(stereo, chosen) for chosen in plans}
 
 
 @torch.inference_mode()
-def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
+def depth_map(network: Network, index: int, stereo: Stereo, plate: Plate) -> DepthMap:
     """At about the size of the reference picture."""
     doublings = int(np.log2(1.3 * stereo.reference.view.width / stereo.base.width))
     level, detail = network(stereo, doublings)
@@ -64,9 +66,10 @@ def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
 
     facing = -np.einsum("yxk,yxk->yx", array(detail.normal), view.rays())
     error = array(detail.doubt.exp() / disparity)
-    void = grow_void((array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY), error, level.picture.pixels)
+    void, ignored = (array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY), plate.ignored(view)
+    void = grow_void(void & ~ignored, error, level.picture.pixels)
     return DepthMap(
-        plate,
+        index,
         view,
         depth=array(level.unit / disparity),
         error=error,
@@ -75,16 +78,19 @@ def depth_map(network: Network, plate: int, stereo: Stereo) -> DepthMap:
         stretch=array((detail.stretch.exp() * 32).clamp(32, 255), torch.uint8),
         void=void,
         trusted=~void & (facing > GRAZING),
-    )
+    ).without(ignored)
 
 
 def predict(
     plates: Sequence[Plate], solve: Solve, effort: Effort, device: torch.device, advance: Advance
-) -> tuple[DepthMap, ...]:
+) -> Sequence[DepthMap]:
     torch.set_num_threads(1)  # photos run side by side, which is faster and gives one result on any number of cores
-    sets, network, maps = stereo_sets(plates, solve, effort), Network.load().to(device), []
+    sets, network = stereo_sets(plates, solve, effort), Network.load().to(device)
     run = map if device.type == "mps" else each  # torch's MPS backend is not safe to call from several threads
-    for found in run(lambda pair: depth_map(network, *pair), sets.items()):
-        maps.append(found)
-        advance(len(maps) / (len(sets) + 1))
-    return cross_check(flatten(maps))
+
+    def passes() -> Iterator[DepthMap]:
+        for done, found in enumerate(run(lambda i: depth_map(network, i, sets[i](), plates[i]), sets), 1):
+            yield found
+            advance(done / (len(sets) + 1))
+
+    return cross_check(flatten(Shelf(passes())))

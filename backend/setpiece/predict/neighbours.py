@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from ..core.camera import View
+from ..core.rig import Rig
 from ..core.values import Array
 
 SOURCES = 4
@@ -25,22 +27,6 @@ class Plan:
     sources: tuple[int, ...]
     ties: Array  # (n, 3) in its frame
     covers: Array  # (views, probes) float16: how far each other view could stand in for it, across its frame
-
-
-class _Rig:
-    """All views side by side."""
-
-    def __init__(self, views: Sequence[View]) -> None:
-        self.centres, self.focals = np.array([v.centre for v in views]), np.array([[v.focal] for v in views])
-        self.to_unit_frame = np.array([v.projection / [[v.width], [v.height], [1]] for v in views])
-
-    def against(self, index: int, probes: Array) -> tuple[Array, Array, Array]:
-        """For each view and probe: whether it is in frame, and against view `index` the sight line and pixel size."""
-        x, y, z = (self.to_unit_frame[:, :, :3] @ probes.T + self.to_unit_frame[:, :, 3:]).transpose(1, 0, 2)
-        offsets = self.centres[:, None] - probes
-        distances = np.linalg.norm(offsets, axis=2)
-        directions, sizes = offsets / distances[..., None], distances / self.focals
-        return (x > 0) & (x < z) & (y > 0) & (y < z), directions - directions[index], sizes / sizes[index]
 
 
 def _probes(view: View, ties: Array) -> Array:
@@ -65,16 +51,17 @@ def _sources(worth: Array, sides: Array) -> tuple[int, ...]:
 
 def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Plan]:
     """A plan for each view that has tie points and a neighbour. `seen` holds each view's indices into `points`."""
-    rig, plans = _Rig(views), []
+    rig, plans = Rig(views), []
+    starts = np.cumsum([0, *map(len, seen)])
+    sees = csr_matrix((np.ones(starts[-1]), np.concatenate(seen), starts), (len(views), len(points)))
+    all_shared = (sees @ sees.T).toarray()
     for index, (view, own) in enumerate(zip(views, seen, strict=True)):
         ties = points[own][view.shows(points[own])]
         if len(ties) < _FEWEST_TIES:  # given cameras can face a bare wall
             ties = points[view.shows(points)]
         if len(ties) < _FEWEST_TIES:
             continue
-        mine = np.zeros(len(points), bool)
-        mine[own] = True
-        shared = np.array([mine[theirs].sum() for theirs in seen], float)
+        shared = all_shared[index]
         shown, turns, coarser = rig.against(index, _probes(view, ties))
         shared[index], shown[index] = 0, False
         radians = np.linalg.norm(turns, axis=2)
@@ -92,7 +79,10 @@ def thin_out(plans: Sequence[Plan], enough: float) -> list[Plan]:
     """Drop, most redundant first, the plans whose frame `enough` others see as closely and from a like side."""
     references, kept = [plan.reference for plan in plans], np.ones(len(plans), bool)
     total = np.array([plan.covers[references].sum(0, dtype=np.float32) for plan in plans])
-    while kept.any() and (spare := np.quantile(total, 0.2, axis=1) * kept).max() >= enough:
-        kept[dropped := spare.argmax()] = False
+    spare = np.ones(len(plans), bool)  # cover only falls, so a plan that is needed once stays so
+    while spare.any() and (cover := np.quantile(total[spare], 0.2, axis=1)).max() >= enough:
+        dropped = np.flatnonzero(spare)[cover.argmax()]
+        spare[spare] = cover >= enough
+        kept[dropped] = spare[dropped] = False
         total -= [plan.covers[references[dropped]] for plan in plans]
     return [plan for plan, keep in zip(plans, kept, strict=True) if keep]

@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 
 from ..core.camera import resize
-from ..core.frames import DepthMap
+from ..core.frames import UNKNOWN, DepthMap
+from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array
 
@@ -92,7 +93,7 @@ def _laid_on(m: DepthMap, planes: Array) -> DepthMap:
     which = cv2.resize(broad.argmax(2).astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)
     gap = np.einsum("yxk,yxk->yx", slopes[which], m.view.rays()) * m.depth - 1
     share = (cv2.resize(broad.max(2), size) * 4 - 1.6).clip(0, 1) * (3 - 2 * np.abs(gap) / reach).clip(0, 1)
-    share *= (m.error / MEASURED - 0.5).clip(0, 1)
+    share *= (m.error / MEASURED - 0.5).clip(0, 1) * (m.error < UNKNOWN)
     return replace(
         m,
         depth=m.depth / (1 + share * gap),
@@ -102,6 +103,6 @@ def _laid_on(m: DepthMap, planes: Array) -> DepthMap:
     )
 
 
-def flatten(maps: Sequence[DepthMap]) -> tuple[DepthMap, ...]:
+def flatten(maps: Sequence[DepthMap]) -> Sequence[DepthMap]:
     planes = find_planes(*_samples(maps))
-    return tuple(each(lambda m: _laid_on(m, planes), maps))
+    return Shelf(each(lambda m: _laid_on(m, planes), maps))

@@ -14,10 +14,10 @@ import numpy as np
 from ..core.kernels import inline, kernel
 from ..core.threads import spread
 from ..core.values import Array
-from .features import Picture
+from .features import REACH, Picture
 from .model import Model
 from .optics import to_camera, to_pixel, to_ray, to_world
-from .patches import SIDE, TEMPLATE_SHAPE, Pyramids, follow, prepare, stack, step_of
+from .patches import RADIUS, SIDE, TEMPLATE_SHAPE, Pyramids, follow, prepare, stack, step_of
 from .tracks import Tracks
 
 _CELLS = 32  # along each side of a photo; the longest track in each cell is kept, which spreads the points evenly
@@ -50,6 +50,10 @@ def aligned(model: Model, pictures: Sequence[Picture]) -> Model:
     found = np.zeros((*targets.shape, 3))
     sources = (old.photo[source], old.xy[source], old.diameter[source] / _STEPS_PER_DIAMETER)
     spread(_align, len(chosen), stack(pictures), model.poses, model.optics, points, *sources, targets, found)
+    for photo in [photo for photo, picture in enumerate(pictures) if picture.clearance is not None]:
+        point, slot = np.nonzero(targets == photo)
+        reach = np.maximum(REACH * old.diameter[source[point]], RADIUS)
+        found[point, slot, 2] *= pictures[photo].is_clear(found[point, slot, :2], reach)
     result = model.over(_merged(old, source, targets, found))
     result.points, result.inlier[:] = points, True
     return result

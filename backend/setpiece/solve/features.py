@@ -12,14 +12,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..core.camera import resize
 from ..core.kernels import kernel
 from ..core.threads import each
 from ..core.values import Array, Photo
-from ..ingest.photos import read_pixels
+from ..ingest.photos import read_mask, read_pixels
 from .sift import sift
 
 WORKING_PIXELS = 450_000  # features only have to match; align.py measures them again in the larger picture
+REACH = 2.0  # of a feature's blob and of its patch, in its diameters
 
+_CLEARANCE_STEP = 2  # working pixels
 _LARGEST_SIDE = 2000  # half of a 12-megapixel photo, which a JPEG decodes quickly
 _ALL_PIXELS = 600e6  # of the grey pictures together, which stay in memory
 _THUMBNAIL_SHRINK = 3
@@ -40,6 +43,19 @@ class Picture:
     thumbnail: Array  # (h, w, 3) uint8
     size: tuple[float, float]  # width and height in working pixels
     effort: float  # a factor on the pixels that are searched
+    clearance: Array | None = None  # (h, w) float32 at any size: working pixels to the nearest that is to be ignored
+
+    def is_clear(self, xy: Array, reach: Array | float) -> Array:
+        """Which of the (n, 2) places have no ignored pixel within `reach`. Both are in working pixels."""
+        if self.clearance is None:
+            return np.ones(len(xy), np.bool_)
+        return self.at(self.clearance, xy) > reach
+
+    def at(self, image: Array, xy: Array) -> Array:
+        """The pixels of an image of any size that covers the picture."""
+        size = np.array(image.shape[1::-1])
+        column, row = (xy / self.size * size).astype(int).clip(0, size - 1).T
+        return image[row, column]
 
 
 @dataclass(frozen=True)
@@ -63,10 +79,21 @@ def read_picture(photo: Photo, photo_count: int) -> Picture:
     unit, side = working_pixel(photo), max(photo.width, photo.height)
     affordable = side * math.sqrt(_ALL_PIXELS / photo_count / (photo.width * photo.height))
     pixels = read_pixels(photo, round(max(side / unit, min(_LARGEST_SIDE, affordable))))
+    size, clearance = (photo.width / unit, photo.height / unit), None
+    if (ignored := read_mask(photo, max(pixels.shape))) is not None:
+        ignored = resize(ignored * np.uint8(255), *pixels.shape[1::-1]) > 0
+        pixels = np.where(ignored[..., None], np.uint8(cv2.mean(pixels, (~ignored).view(np.uint8))[:3]), pixels)
+        clearance = clearance_of(ignored, size)
     shrink = 1 / _THUMBNAIL_SHRINK
     thumbnail = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_NEAREST_EXACT)
     grey, effort = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), min(max(_AMPLE_PHOTOS / photo_count, 1), _MOST_EFFORT)
-    return Picture(grey, thumbnail, (photo.width / unit, photo.height / unit), effort)
+    return Picture(grey, thumbnail, size, effort, clearance)
+
+
+def clearance_of(ignored: Array, size: tuple[float, float]) -> Array:
+    """For `Picture`, from (h, w) bool at any size."""
+    coarse = resize(ignored.astype(np.float32), *(math.ceil(side / _CLEARANCE_STEP) for side in size))
+    return (cv2.distanceTransform((coarse <= 0).view(np.uint8), cv2.DIST_L2, 5) - 1) * _CLEARANCE_STEP
 
 
 def detect(picture: Picture) -> Features:
@@ -117,6 +144,7 @@ def _sift(image: Array, to_working: Array, count: int) -> tuple[Array, Array, Ar
 def _joined(picture: Picture, parts: list[tuple[Array, Array, Array]]) -> Features:
     xy, frames, descriptors = (np.concatenate(column) for column in zip(*parts, strict=True))
     inside = ((xy > 0) & (xy < picture.size)).all(axis=1)
+    inside &= picture.is_clear(xy, REACH * np.sqrt(np.abs(np.linalg.det(frames))))
     owners = np.full((int(picture.size[1]) + 3, int(picture.size[0]) + 3), -1, np.int32)
     sites = np.empty(inside.sum(), np.int32)
     _find_sites(xy[inside], owners, sites)

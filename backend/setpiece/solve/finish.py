@@ -78,7 +78,7 @@ def _calibrated(basic: Model) -> tuple[Model, Array]:
 def _with_zooms(basic: Model, rival: Model) -> Model | None:
     """A lens for each photo, if that fits far better: photos without EXIF do not say that they were zoomed."""
     trial = basic.copy()
-    for photo in np.flatnonzero(basic.placed):
+    for photo in np.flatnonzero(basic.placed & ~basic.locked[basic.lens_of]):
         if (trial.lens_of[trial.placed] == trial.lens_of[photo]).sum() > 1:
             trial.give_own_lens(photo)
     if len(trial.lenses) == len(basic.lenses):
@@ -95,6 +95,7 @@ def _with_terms(model: Model, leeway: Array, extra: dict[int, float]) -> tuple[M
     """Frees more terms in those lenses where they both explain much and are pinned down by the photos."""
     trial, wider = model.copy(), leeway.copy()
     wider[:, list(extra)] = list(extra.values())
+    wider[model.locked, ASPECT] = 0
     bundle = Bundle(trial, wider, _SOFTNESS)
     bundle.adjust(6, 3e-3)
     before, after = (

@@ -23,7 +23,8 @@ _FOCAL_HABIT = 0.1  # what a factor of e from the usual focal length costs, in s
 
 def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensGuess], Array]:
     """One lens for each `lens_hint`, and each photo's index among them."""
-    _, firsts, lens_of = np.unique([photo.lens_hint for photo in photos], return_index=True, return_inverse=True)
+    hints = [f"{photo.lens_hint} {photo.focal_px}" if photo.focal_locked else photo.lens_hint for photo in photos]
+    _, firsts, lens_of = np.unique(hints, return_index=True, return_inverse=True)
     guesses = []
     for lens, first in enumerate(firsts):
         photo, size = photos[first], graph.pictures[first].size
@@ -34,7 +35,7 @@ def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensGuess]
         )
         if not photo.focal_px:
             terms[FOCAL] += _focal_correction(terms, graph, lens_of == lens)
-        guesses.append(LensGuess(terms, size, photo.focal_px is not None))
+        guesses.append(LensGuess(terms, size, photo.focal_px is not None, photo.focal_locked))
     return guesses, lens_of
 
 
@@ -42,6 +43,7 @@ def basic_leeway(model: Model, moving: Array | None = None) -> Array:
     """For `Bundle`: focal length and k1, except in lenses that photos share which are not moving."""
     leeway = np.zeros((len(model.guesses), TERMS))
     leeway[:, FOCAL] = [_EXIF_FOCAL_LEEWAY if guess.from_exif else _FOCAL_LEEWAY for guess in model.guesses]
+    leeway[model.locked, FOCAL] = 0
     leeway[:, K1] = _K1_LEEWAY
     if moving is not None:
         leeway[model.lens_of[model.placed & ~moving]] = 0

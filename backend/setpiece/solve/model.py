@@ -20,6 +20,7 @@ class LensGuess:
     terms: Array  # (8,) see optics.py
     size: tuple[float, float]  # working pixels
     from_exif: bool
+    locked: bool = False  # the focal length is exactly the guess, and the pixels are square
 
 
 @dataclass
@@ -72,6 +73,11 @@ class Model:
         errors = np.empty(len(tracks.track))
         _errors(self.poses, self.optics, self.points, tracks.track, tracks.photo, tracks.xy, errors)
         return errors
+
+    @property
+    def locked(self) -> Array:
+        """(lenses,) bool."""
+        return np.array([guess.locked for guess in self.guesses])
 
     def give_own_lens(self, photo: int) -> None:
         shared = self.lens_of[photo]

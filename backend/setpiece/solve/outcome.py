@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ..core.values import Array, Photo, Placed, Solve
+from ..core.values import Photo, Placed, Solve
 from ..schema import LeftOut
 from .features import Picture, working_pixel
 from .model import Model
@@ -22,14 +23,10 @@ def to_solve(photos: Sequence[Photo], pictures: Sequence[Picture], model: Model,
         photo, rows, lens = photos[index], np.flatnonzero(tracks.photo == index), model.lens_of[index]
         unit = working_pixel(photo)
         lenses[lens] = to_lens(model.lenses[lens], photo.width, photo.height, unit)
+        if photo.focal_locked and photo.focal_px:  # to the last bit, which the logarithm does not keep
+            lenses[lens] = replace(lenses[lens], fx=photo.focal_px, fy=photo.focal_px)
         error = float(errors[rows].mean() * unit) if len(rows) else None
         seen, pixels = point[rows].astype(np.int32), (tracks.xy[rows] * unit).astype(np.float32)
         placed.append(Placed(index, list(lenses).index(lens), model.poses[index], error, seen, pixels))
-        colours[rows] = _colours(pictures[index], tracks.xy[rows])
+        colours[rows] = pictures[index].at(pictures[index].thumbnail, tracks.xy[rows])
     return Solve(tuple(lenses.values()), tuple(placed), tuple(left_out), model.points[kept], colours[firsts])
-
-
-def _colours(picture: Picture, xy: Array) -> Array:
-    size = np.array(picture.thumbnail.shape[1::-1])
-    column, row = (xy / picture.size * size).astype(int).clip(0, size - 1).T
-    return picture.thumbnail[row, column]

@@ -36,7 +36,7 @@ def place_surely(model: Model, photo: int) -> bool:
     alone = not (model.placed & (model.lens_of == model.lens_of[photo])).any()
     pose, focal, fitting = _absolute_pose(model, photo, xy, points, alone and not _from_exif(model, photo))
     enough = max(SURE_POINTS, _SURE_SHARE * len(xy))
-    if fitting < enough and len(xy) >= SURE_POINTS:  # zoomed, or the EXIF is false
+    if fitting < enough and len(xy) >= SURE_POINTS and not model.locked[model.lens_of[photo]]:  # zoomed, or false EXIF
         shared = fitting
         pose, focal, fitting = _absolute_pose(model, photo, xy, points, True)
         if fitting < max(enough, _OWN_FOCAL_GAIN * shared):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -14,6 +13,7 @@ from ..core.camera import resize
 from ..core.device import with_fallback
 from ..core.effort import Effort
 from ..core.frames import DepthMap, Plate
+from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array, Splats
 from ..events import Advance
@@ -36,37 +36,43 @@ def _sketch(merged: Splats, plate: Plate) -> Array:
     return np.where(clear < 0.5, depth / (1 - clear.clip(max=0.5)), 0)
 
 
-def _lights(plates: Sequence[Plate], depths: Sequence[Array]) -> list[exposure.Exposure]:
+def _lights(plates: Sequence[Plate], depths: Iterable[Array]) -> list[exposure.Exposure]:
     """From each plate's depth at any size, with 0 for none."""
     thumbnails = list(each(lambda plate: plate.read(plate.view.within(exposure.PIXELS)), plates))
     small = [
         cv2.resize(depth, (picture.view.width, picture.view.height), interpolation=cv2.INTER_NEAREST_EXACT)
-        for picture, depth in zip(thumbnails, depths, strict=True)
+        * ~plate.ignored(picture.view)
+        for plate, picture, depth in zip(plates, thumbnails, depths, strict=True)
     ]
     return exposure.even_out(thumbnails, small)
 
 
-def _evened_colours(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> list[Array]:
+def _evened_colours(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> Sequence[Array]:
     own = [plates[m.plate] for m in maps]
-    lights = _lights(own, [np.where(m.trusted, m.depth, 0) for m in maps])
-    return list(each(lambda i: exposure.corrected(own[i].read(maps[i].view).pixels, lights[i].local), range(len(maps))))
+    lights = _lights(own, (np.where(m.trusted, m.depth, 0) for m in maps))
+    return Shelf(
+        each(lambda i: exposure.corrected(own[i].read(maps[i].view).pixels, lights[i].local), range(len(maps)))
+    )
 
 
-def _targets(merged: Splats, plates: Sequence[Plate], voids: dict[int, Array], pixels: int) -> list[Target]:
+def _targets(merged: Splats, plates: Sequence[Plate], maps: Sequence[DepthMap], effort: Effort) -> Sequence[Target]:
+    """Every plate for a polish; those with a map are enough for the shell."""
+    map_of = {plates[m.plate].path: index for index, m in enumerate(maps)}
+    plates = plates if effort.polish_steps else [plates[m.plate] for m in maps]
     depths = list(each(lambda plate: _sketch(merged, plate), plates))
     lights = _lights(plates, depths)
 
     def target(index: int) -> Target:
-        view = plates[index].view.within(pixels)
+        plate = plates[index]
+        view = plate.view.within(effort.splat_pixels)
         gaps = cv2.morphologyEx(
             (depths[index] == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((SMALL_GAP,) * 2, np.uint8)
         )
-        void, bare = (
-            resize(mask * np.uint8(255), view.width, view.height) > 127 for mask in (voids.get(index, 0 * gaps), gaps)
-        )
-        return Target(plates[index].read(view), lights[index].gain, void, void | bare)
+        void = maps[map_of[plate.path]].void if plate.path in map_of else 0 * gaps
+        void, bare = (resize(mask * np.uint8(255), view.width, view.height) > 127 for mask in (void, gaps))
+        return Target(plate.read(view), lights[index].gain, void, void | bare, plate.ignored(view))
 
-    return list(each(target, range(len(plates))))
+    return Shelf(each(target, range(len(plates))))
 
 
 def build_splats(
@@ -79,9 +85,7 @@ def build_splats(
     merged = merge(
         maps, _evened_colours(plates, maps), round(budget * ROOM_TO_SPLIT) if effort.polish_steps else budget
     )
-    if not effort.polish_steps:
-        plates, maps = [plates[m.plate] for m in maps], [replace(m, plate=index) for index, m in enumerate(maps)]
-    splats, targets = merged, _targets(merged, plates, {m.plate: m.void for m in maps}, effort.splat_pixels)
+    splats, targets = merged, _targets(merged, plates, maps, effort)
     if effort.polish_steps:
         steps = max(effort.polish_steps * min(len(plates), ENOUGH_PHOTOS) // ENOUGH_PHOTOS, FEWEST_ROUNDS * len(plates))
         where = device if device.type == "cuda" else torch.device("cpu")

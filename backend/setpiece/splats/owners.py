@@ -7,14 +7,17 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..core.frames import DepthMap
+from ..core.frames import UNKNOWN, DepthMap
 from ..core.kernels import kernel, project
+from ..core.rig import Rig
+from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array
 
 GUESSED = 4.0  # how much worse an untrusted pixel ranks: it only fills what no photo is sure of
 WILD = 0.1  # of the depth: an unmatched pixel with a larger likely error would float, and is left to the distant shell
 FAVOUR = 1.5  # of the first photo over the last, so that near ties do not break a surface into confetti
+_NO_CLAIM = 1e30  # worse than any depth, and yet not the void
 
 
 def _coarseness(depth_map: DepthMap) -> Array:
@@ -22,6 +25,7 @@ def _coarseness(depth_map: DepthMap) -> Array:
     slant = cv2.blur(np.sqrt(depth_map.stretch / np.float32(32)), (15, 15))
     unsure = cv2.blur(np.minimum(depth_map.error * np.float32(depth_map.view.focal), 20), (15, 15))
     size = depth_map.depth / np.float32(depth_map.view.focal) * slant * (1 + 0.1 * unsure)
+    size[depth_map.error >= UNKNOWN] = _NO_CLAIM
     return np.where(depth_map.void, np.inf, np.where(depth_map.trusted, size, size * GUESSED)).astype(np.float32)
 
 
@@ -46,21 +50,20 @@ def _cede(
                 kept[y, x] = False
 
 
-def owned_pixels(maps: Sequence[DepthMap]) -> list[Array]:
+def owned_pixels(maps: Sequence[DepthMap]) -> Sequence[Array]:
     """For each map, (h, w) bool."""
-    ranks = list(each(_coarseness, maps))
-    typical = [np.median(rank[::8, ::8]) for rank in ranks]
-    for place, index in enumerate(np.argsort(typical, kind="stable")):
-        ranks[index] *= FAVOUR ** (place / len(maps))
+    rig, ranks = Rig([m.view for m in maps]), Shelf(each(_coarseness, maps))
+    places = np.argsort(np.argsort([np.median(rank[::8, ::8]) for rank in ranks], kind="stable"))
+    ranks = Shelf(rank * np.float32(FAVOUR ** (place / len(maps))) for rank, place in zip(ranks, places, strict=True))
 
     def owned(index: int) -> Array:
-        own = maps[index]
+        own, rank = maps[index], ranks[index]
         points, kept = own.view.lift(own.depth), ~own.void & ((own.error < WILD) | (own.opacity > 127))
         sample = points[::16, ::16].reshape(-1, 3)
-        for other, rank in zip(maps, ranks, strict=True):
-            if other is not own and other.view.shows(sample).any():
-                theirs = other.view.projection, other.depth, other.error, rank
-                _cede(points, own.error, own.trusted, ranks[index], *theirs, kept)
+        for rival in rig.nearby(index, sample):
+            if (other := maps[rival]).view.shows(sample).any():
+                theirs = other.view.projection, other.depth, other.error, ranks[rival]
+                _cede(points, own.error, own.trusted, rank, *theirs, kept)
         return kept
 
-    return list(each(owned, range(len(maps))))
+    return Shelf(each(owned, range(len(maps))))

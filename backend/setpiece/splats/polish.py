@@ -22,6 +22,7 @@ SPLIT_SHARE = 0.25
 EXPOSURE_RATE = 0.004
 CARVING = 0.05  # the loss of a covered pixel of the void: black splats before a black backdrop cost nothing else
 HOLD = 0.02  # with one photo; it falls with their number
+_CLEAR = np.array([0, 0, 0, 1], np.float32)[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Target:
     gain: Array  # (3,) from the photo's exposure to the splats'
     void: Array  # (h, w) bool: sky or an empty backdrop, where splats are unwanted
     bare: Array  # (h, w) bool: the void, and wide gaps in the predicted splats, which are left to the distant shell
+    ignored: Array  # (h, w) bool: these pixels say nothing
 
 
 def degree_for(photos: int, steps: int) -> int:
@@ -49,8 +51,14 @@ def learn_from(model: Model, target: Target, exposure: Tensor, rng: np.random.Ge
     # A backdrop that changes with every step makes surfaces opaque; bare parts show the photo itself.
     chance = rng.random(3), rng.integers(WINDOW, size=2)
     pixels = image.detach().contiguous().cpu().numpy()
-    _, by_image, by_gains = photo_loss(pixels, target.picture.pixels, target.bare, gains, *chance)
+    photo, bare = target.picture.pixels, target.bare
+    if masked := target.ignored.any():  # there a clear render lies over a grey photo, and matches it
+        pixels = np.where(target.ignored, _CLEAR, pixels)
+        photo, bare = np.where(target.ignored[..., None], np.uint8(128), photo), bare | target.ignored
+    _, by_image, by_gains = photo_loss(pixels, photo, bare, gains, *chance)
     by_image[3] -= target.void * np.float32(CARVING / target.void.size)
+    if masked:
+        by_image *= ~target.ignored
     image.backward(torch.from_numpy(by_image).to(image.device))
     exposure.grad = torch.from_numpy(by_gains * gains)
 

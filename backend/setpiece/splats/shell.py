@@ -34,6 +34,7 @@ def _sample(splats: Splats, farness: Array, target: Target, points: Array) -> Ar
     distance, clear = render_values(splats, farness, view)
     void = resize(target.void.astype(np.float32), view.width, view.height)
     weight = 0.1 * distance**10 + (2 * clear - 1).clip(0) * (0.01 + 3 * void) + 1e-9
+    weight *= resize(target.ignored.astype(np.float32), view.width, view.height) == 0
     colour = target.picture.seen_as(view).pixels * (target.gain / 255).astype(np.float32)
     weighted = cv2.blur(np.dstack([colour * weight[..., None], weight]), (3, 3))
     shown, sums = view.shows(points), np.zeros((len(points), 4))
