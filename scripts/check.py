@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from environment import ROOT, development, newest_blender, run
+from environment import ROOT, add_reference, development, newest_blender, run
 
 SOURCES = ("backend/setpiece", "training", "scripts")
 
@@ -24,6 +24,7 @@ def main() -> None:
     parser.add_argument("--all", action="store_true", help="everything that CI runs")
     everything = parser.parse_args().all
     python = development("tools")
+    add_reference(python)
     if everything:
         run(python, "-m", "ruff", "check")
         run(python, "-m", "ruff", "format", "--check")

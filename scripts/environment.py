@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PROJECT = ROOT / "pyproject.toml"
 PINS = ROOT / "wheels" / "development.txt"
 PYTHONS = ("3.11", "3.13")  # Blender's: bpy exists for no others
+# The makers' Depth Anything 3 and the little that it needs to predict. Its other dependencies would replace PyTorch.
+REFERENCE = ("depth-anything-3==0.1.1", "addict==2.4.0", "einops==0.8.2", "evo==1.38.1", "omegaconf==2.4.0")
 
 
 def run(*command: str | Path, **variables: str) -> None:
@@ -29,6 +31,16 @@ def run(*command: str | Path, **variables: str) -> None:
 def development(*groups: str) -> Path:
     """The Python of .venv, which has the engine, bpy and these dependency groups."""
     return _environment(".venv", PYTHONS, ["--editable", str(ROOT), *_requirements("blender", *groups)])
+
+
+def add_reference(python: Path) -> None:
+    """Put what the tests compare the pretrained models with in the environment's reference/, off its import path."""
+    folder = python.parents[1] / "reference"
+    stamp = folder / f"{hashlib.sha256(' '.join(REFERENCE).encode()).hexdigest()[:16]}.stamp"
+    if not stamp.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--no-deps", "--target", folder, *REFERENCE)
+        stamp.touch()
 
 
 def newest_blender() -> Path:

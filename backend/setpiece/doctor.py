@@ -15,6 +15,7 @@ from . import __version__
 from .blend import find_blender
 from .errors import InputError
 from .install.children import NO_WINDOW
+from .pretrained import catalogue
 
 # Each line of code runs in a process of its own: a broken library can crash, and torch and pycolmap may not mix.
 CHECKS = {
@@ -31,6 +32,8 @@ def main() -> int:
     print(f"Python {platform.python_version()} at {sys.executable}")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} processors")
     print(f"numpy: {_version('numpy')}")
+    models = ", ".join(model.name for model in catalogue.installed())
+    print(f"Pretrained models in {catalogue.folder()}: {models or 'none'}")
     print(f"Blender for --blend: {_blender()}", flush=True)
     problems = list(_problems())
     for problem in problems:
@@ -68,6 +71,9 @@ def _problems() -> Iterator[str]:
             print(f"{name}: {done.stdout.strip()}", flush=True)
     if not any(Path(__file__).parent.rglob("*.safetensors")):
         yield "The network's weights are missing. Install Setpiece again."
+    for model in catalogue.CATALOGUE.values():
+        if model.path.exists() and not model.installed:
+            yield f"{model.path} is incomplete. Replace it with: setpiece models download {model.name}"
 
 
 def _version(distribution: str) -> str:

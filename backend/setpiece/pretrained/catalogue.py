@@ -21,6 +21,7 @@ class Model:
     size: int  # bytes
     sha256: str
     licence: str
+    published_auc: float  # of poses, up to 30 degrees, as its makers report it
 
     @property
     def path(self) -> Path:
@@ -49,6 +50,7 @@ _BY_QUALITY = (
         137_248_940,
         "364492e38a3a06d221ac75da7f6621ada3f2361cd24fde11ba79091e9f40efcf",
         "Apache-2.0",
+        75.8,
     ),
     Model(
         "da3-base",
@@ -58,6 +60,7 @@ _BY_QUALITY = (
         541_518_028,
         "e01067dc1659613083d9145a9a2547ccdbe6ccbbf83c4fe7b3e8a4e2bdae78b5",
         "Apache-2.0",
+        84.0,
     ),
 )
 CATALOGUE = {model.name: model for model in _BY_QUALITY}
