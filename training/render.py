@@ -16,14 +16,14 @@ from .textures import BLURS, SIDE, bank
 OVERSAMPLING = 1.5
 
 
-def render(scene: Scene) -> list[Array]:
+def render(scene: Scene, oversampling: float = OVERSAMPLING) -> list[Array]:
     """Each view's linear light, (h, w, 3) float32."""
     shadows = rasterise(scene.vertices, scene.faces, scene.lamp)[0]
     surfaces = scene.vertices[scene.faces], scene.normals, scene.face_materials, scene.materials, bank()
     lights = scene.lamp.centre, scene.lamp.projection, shadows, scene.ambient, scene.backdrop
     images = []
     for view in scene.views:
-        fine = view.resized(round(view.width * OVERSAMPLING), round(view.height * OVERSAMPLING))
+        fine = view.resized(round(view.width * oversampling), round(view.height * oversampling))
         inverse_depth, index = rasterise(scene.vertices, scene.faces, fine)
         to_ray = np.ascontiguousarray(fine.rotation.T @ np.linalg.inv(fine.calibration))
         image = _shade(inverse_depth, index, fine.centre, to_ray, fine.focal, *surfaces, *lights)

@@ -91,6 +91,11 @@ class Builder:
         self.parts.append((vertices, shape.faces + self.vertex_count, normals, np.full(len(corners), material)))
         self.vertex_count += len(vertices)
 
+    def scene(self, lamp: View, ambient: float, backdrop: Array, views: tuple[View, ...]) -> Scene:
+        vertices, faces, normals, paints = (np.concatenate(column) for column in zip(*self.parts, strict=True))
+        materials = np.array(self.materials, MATERIAL)
+        return Scene(vertices, faces, normals, paints, materials, lamp, ambient, backdrop, views)
+
     def thing(self, foot: Array, size: float) -> None:
         """Something that stands at `foot`: a solid, a table, a plant or a bundle of thin parts."""
         rng, material = self.rng, self.material(size=size**0.5)
@@ -234,9 +239,6 @@ def make_scene(seed: int) -> Scene:
     layout = (_room, _street, _still_life)[rng.choice(3, p=[0.52, 0.22, 0.26])]
     eye, target, lamp = layout(builder)
     zoom = spread(rng, *{_room: (0.65, 1.09), _street: (0.7, 1.8), _still_life: (1.1, 2.8)}[layout])
-    vertices, faces, normals, face_materials = (np.concatenate(column) for column in zip(*builder.parts, strict=True))
     lamp_view = looking(lamp, target * [1, 1, 0], 384, 384, {_room: 110, _street: 500, _still_life: 500}[layout])
-    return Scene(
-        vertices, faces, normals, face_materials, np.array(builder.materials, MATERIAL), lamp_view,
-        rng.uniform(0.15, 0.8), _backdrop(rng, layout is _street), _views(rng, eye, target, zoom),
-    )  # fmt: skip
+    ambient, backdrop = rng.uniform(0.15, 0.8), _backdrop(rng, layout is _street)
+    return builder.scene(lamp_view, ambient, backdrop, _views(rng, eye, target, zoom))

@@ -22,9 +22,10 @@ class Progress:
 class Solved:
     """The cameras are final. Their plates are not yet written."""
 
-    cameras: tuple[Camera, ...]
+    cameras: tuple[Camera, ...]  # a shot's key frames, and then the photos
     left_out: tuple[LeftOut, ...]
     points: list[list[float]]  # at most 2,000 tie points: x, y, z, then sRGB from 0 to 1
+    keys: int = 0  # how many of the cameras are key frames
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,18 @@ Listener = Callable[[Event], None]
 Advance = Callable[[float], None]  # a stage calls it with the share of its own work that is done
 
 _KINDS: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in (Progress, Solved, Notice, Failed, Finished)}
+
+
+def within(advance: Advance, start: float, stop: float) -> Advance:
+    """Reports one step's progress as part of the whole, and never backwards."""
+    furthest = 0.0
+
+    def report(done: float) -> None:
+        nonlocal furthest
+        furthest = max(furthest, done)
+        advance(start + (stop - start) * furthest)
+
+    return report
 
 
 def to_line(event: Event) -> str:

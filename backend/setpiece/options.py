@@ -9,7 +9,7 @@ from typing import Any
 from .errors import InputError
 from .schema import FULL_FRAME_MM
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".avif", ".webp", ".tif", ".tiff", ".exr")
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".tif", ".tiff", ".exr")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".mxf", ".mts", ".webm")
 
 QUALITIES = {
@@ -92,6 +92,10 @@ class Options:
                 raise InputError(f"--{name} takes a number from {least} to {most}, not {value}.")
         if self.box is not None and (len(self.box) != len(BOX_NUMBERS) or not min(self.box[3:6]) > 0):
             raise InputError(f"--box takes {' '.join(BOX_NUMBERS)}, with a size above zero.")
+
+    def focal_px(self, width: int, height: int) -> float | None:
+        """The locked focal length in the pixels of a picture of this size."""
+        return self.focal / self.sensor * max(width, height) if self.focal else None
 
     def arguments(self) -> list[str]:
         """The command-line words that give these options."""

@@ -1,40 +1,33 @@
-"""The whole job: photos in, a result folder out."""
+"""The whole job: photos or a shot in, a result folder out."""
 
 from __future__ import annotations
 
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from . import __version__
-from .core import store
 from .core.values import Solve
-from .events import Advance, Listener, Notice, Solved
-from .export.plates import cameras_of, write_plates
-from .ingest.photos import find_photos
+from .events import Advance, Listener, Solved
 from .options import Options
-from .placing import SOLVE_FILE, model_in_use, place, why_no_depth
+from .placing import model_in_use
 from .progress import Tracker
 from .result import open_result
-from .schema import FORMAT, Scene
+from .schema import FORMAT, Camera, Frame, Scene, Shot
+from .sources import open_inputs
 
 PREVIEW_POINTS = 2000
 
 
 def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: Listener = lambda event: None) -> Scene:
     """Raises InputError where the input or the options are at fault. An earlier result stays whole until the end."""
-    model = model_in_use(options)
-    photos, unreadable = find_photos(list(inputs))
-    tracker, notices = Tracker(options, listen), []
-
-    def tell(text: str) -> None:
-        notices.append(text)
-        listen(Notice(text))
-
-    with open_result(result, options.reuse) as folder:
+    source, unusable = open_inputs(inputs, options)
+    tracker = Tracker(options, listen)
+    with open_result(result, options.reuse, listen) as folder:
 
         def stage(name: str, depends_on: object, make: Callable[[Path, Advance], object]) -> Path:
             def tracked(work: Path) -> None:
@@ -45,49 +38,44 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
 
         if wants_depth := bool({"mesh", "splats"} & set(options.only)):
             threading.Thread(target=_load_dense_stages).start()
-        given = [(photo.name, photo.digest) for photo in photos], _digests(options.cameras), model
-        solved = stage("solve", given, lambda work, advance: place(photos, options, work, advance, tell))
-        solve = store.load(Solve, solved / SOLVE_FILE)
-        cameras, left_out = cameras_of(photos, solve), (*unreadable, *solve.left_out)
-        listen(Solved(cameras, left_out, _preview(solve)))
-        plates = stage("plates", cameras, lambda work, advance: write_plates(photos, solve, cameras, work, advance))
+        given = [(photo.name, photo.digest) for photo in source.photos], _digests(options.cameras), source.depends_on
+        solved = stage("solve", given, lambda work, advance: source.solve(work, advance, folder.tell))
+        found = source.located(solved)
+        left_out = (*unusable, *found.solve.left_out)
+        listen(Solved(found.views, left_out, _preview(found.solve), len(found.views) - len(found.cameras)))
+        stages = [solved, plates := stage("plates", solved.name, found.write_plates)]
 
         # What an earlier run made for these very cameras stays, unless this one makes it anew.
         earlier = folder.scene()
-        mesh, splats = (earlier.mesh, earlier.splats) if earlier and earlier.cameras == cameras else (None, None)
-        stages = [solved, plates]
-        if wants_depth and (reason := why_no_depth(solve, options)):
-            tell(reason)
+        same = earlier and _poses(earlier.cameras, earlier.shot) == _poses(found.cameras, found.shot)
+        mesh, splats = (earlier.mesh, earlier.splats) if earlier and same else (None, None)
+        if wants_depth and found.no_depth:
+            folder.tell(found.no_depth)
         elif wants_depth:
             from . import dense
 
-            job = dense.Job(solve, cameras, plates, options, tell)
-            predicted = stage("predict", (solved.name, dense.weights_digest(), options.quality), job.predict)
+            job = dense.Job(found.solve, found.views, plates, options, folder.tell)
+            depth = solved.name, dense.weights_digest(), options.quality, model_in_use(options)
+            predicted = stage("predict", depth, job.predict)
             if "mesh" in options.only:
-                depends_on = predicted.name, options.triangles, options.box
-                stages.append(stage("mesh", depends_on, lambda work, advance: job.mesh(predicted, work, advance)))
+                stages.append(
+                    stage("mesh", (predicted.name, options.triangles, options.box), partial(job.mesh, predicted))
+                )
                 mesh = dense.mesh_file(stages[-1])
             if "splats" in options.only:
-                depends_on_too = predicted.name, options.splats
-                stages.append(
-                    stage("splats", depends_on_too, lambda work, advance: job.splats(predicted, work, advance))
-                )
+                stages.append(stage("splats", (predicted.name, options.splats), partial(job.splats, predicted)))
                 splats = dense.splat_file(stages[-1])
 
-        scene = Scene(
-            FORMAT,
-            __version__,
-            options.quality,
-            solve.lenses,
-            cameras,
-            left_out,
-            mesh,
-            splats,
-            tuple(notices),
-            tracker.seconds,
-        )
+        cameras = found.solve.lenses, found.cameras, left_out
+        told = tuple(folder.notices), tracker.seconds
+        scene = Scene(FORMAT, __version__, options.quality, *cameras, mesh, splats, *told, found.shot)
         folder.publish(scene, stages)
         return scene
+
+
+def _poses(cameras: Sequence[Camera], shot: Shot | None) -> list[object]:
+    every: list[Camera | Frame] = [*cameras, *(shot.frames if shot else ())]
+    return [(camera.name, camera.world_to_camera) for camera in every]
 
 
 def _load_dense_stages() -> None:
@@ -100,7 +88,7 @@ def _load_dense_stages() -> None:
 def _digests(model: Path | None) -> list[str] | None:
     if model is None:
         return None
-    files = sorted(path for path in model.glob("*") if path.suffix in (".txt", ".bin"))
+    files = sorted(path for path in (*model.glob("*"), *model.glob("colmap/*")) if path.suffix in (".txt", ".bin"))
     return [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
 
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from .errors import InputError
 from .records import rebuild
+from .swap import finish_swap
 
 FORMAT = 1
 SCENE_FILE = "scene.json"
 REPORT_FILE = "report.html"
+ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)  # what a job replaces
 FULL_FRAME_MM = 36.0
 
 
@@ -74,7 +76,7 @@ class Shot:
 
     name: str
     fps: float
-    frames: tuple[Frame, ...]  # one for every number from the first to the last
+    frames: tuple[Frame, ...]  # in order; a frame that is missing or could not be solved is not among them
     pinhole: Pinhole  # the camera of the first undistorted plate, overscan included
     overscan: tuple[int, int]  # the pixels that the undistorted plates add on each side, across and down
     plate: str  # undistorted, with overscan
@@ -128,6 +130,8 @@ def read_scene(result: Path) -> Scene:
     """The scene of a result folder, or an InputError that says why it has none."""
     path = result / SCENE_FILE
     try:
+        if not path.exists():
+            finish_swap(result, (*ENTRIES, SCENE_FILE))
         data = json.loads(path.read_bytes())
         if data["format"] > FORMAT:
             raise InputError(f"{result} was made by a newer Setpiece ({data['setpiece']}). Update to open it.")

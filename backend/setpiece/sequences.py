@@ -9,6 +9,8 @@ from .options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 
 _PLACE = re.compile(r"(#+|%0?\d?d)(?=\.\w+$)")  # as Nuke and ffmpeg write it, just before the suffix
 _NUMBER = re.compile(r"\d+(?=\.\w+$)")
+PIPELINE_FRAME = re.compile(r"\.\d{3,}\.\w+$|\d\.exr$", re.IGNORECASE)  # plate.1001.png, 0001.exr
+_FEWEST_FRAMES = 24  # in a folder that is taken for a sequence without being asked
 
 
 def is_pattern(path: Path) -> bool:
@@ -30,6 +32,16 @@ def frames_of(pattern: Path) -> dict[int, Path]:
     fits = re.compile(re.escape(before) + r"(\d+)" + re.escape(after))
     files = pattern.parent.iterdir() if pattern.parent.is_dir() else ()
     return dict(sorted((int(found[1]), file) for file in files if (found := fits.fullmatch(file.name))))
+
+
+def as_meant(path: Path) -> Path:
+    """A folder whose pictures are all named as the frames of one plate means that sequence. Other paths stay."""
+    pictures = [file for file in path.glob("[!.]*") if file.suffix.lower() in PHOTO_SUFFIXES]
+    if len(pictures) < _FEWEST_FRAMES or not all(PIPELINE_FRAME.search(file.name) for file in pictures):
+        return path
+    pattern = pattern_of(pictures[0])
+    frames = frames_of(pattern)
+    return pattern if len(pictures) == len(frames) == max(frames) - min(frames) + 1 else path
 
 
 def numbered(pattern: str, number: int) -> str:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from ..schema import Lens, Pinhole
 from .values import Array
+
+_NODES = 20  # along each side; enough for a thousandth of a pixel in the inverse of a strong distortion
 
 
 @dataclass(frozen=True)
@@ -99,14 +103,49 @@ def resize(image: Array, width: int, height: int) -> Array:
     )
 
 
-def plate_camera(lens: Lens) -> Pinhole:
-    """The pinhole of the lens's size and centre, zoomed in only as far as it takes to leave no pixel blank."""
+def to_pixels(lens: Lens, rays: Array) -> Array:
+    """(..., 2) pixels of (..., 2) directions at depth 1."""
+    return _distorted(lens, rays) * [lens.fx, lens.fy] + [lens.cx, lens.cy]
+
+
+def to_rays(lens: Lens, pixels: Array) -> Array:
+    """The inverse of `to_pixels`."""
+    rays = seen = (pixels - [lens.cx, lens.cy]) / [lens.fx, lens.fy]
+    for _ in range(100):
+        rays = rays + (miss := seen - _distorted(lens, rays))
+        if np.abs(miss).max(initial=0) < 1e-9:
+            break
+    return rays
+
+
+def at_every_pixel(function: Callable[[Array], Array], width: int, height: int) -> Array:
+    """(height, width, n) float32: a smooth function of (..., 2) pixels, from its values at a few Chebyshev points."""
+    nodes = chebyshev.chebpts1(_NODES)
+    values = function(np.dstack(np.meshgrid((nodes + 1) * width / 2, (nodes + 1) * height / 2)))
+    fit = np.linalg.inv(chebyshev.chebvander(nodes, _NODES - 1))
+    across, down = (chebyshev.chebvander((2 * np.arange(n) + 1) / n - 1, _NODES - 1) @ fit for n in (width, height))
+    return (down @ (across @ values).reshape(_NODES, -1)).astype(np.float32).reshape(height, width, -1)
+
+
+def _distorted(lens: Lens, rays: Array) -> Array:
+    x, y = rays[..., 0], rays[..., 1]
+    r2 = x * x + y * y
+    gain = 1 + r2 * (lens.k1 + r2 * lens.k2) + 2 * (lens.p1 * y + lens.p2 * x)
+    return np.stack([x * gain + lens.p2 * r2, y * gain + lens.p1 * r2], axis=-1)
+
+
+def outermost_pixels(lens: Lens) -> Array:
+    """(n, 2) centres of pixels along the frame's four sides."""
     along = np.linspace(0, 1, 33)
     border = np.concatenate([np.column_stack([along, np.full(33, side)]) for side in (0, 1)])
-    border = np.concatenate([border, border[:, ::-1]]) * [lens.width - 1, lens.height - 1] + 0.5
-    for focal in min(lens.fx, lens.fy) * 1.002 ** np.arange(500):
-        rays = np.column_stack([(border - [lens.cx, lens.cy]) / focal, np.ones(len(border))])
-        pixels = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), *_opencv(lens))[0][:, 0]
+    return np.concatenate([border, border[:, ::-1]]) * [lens.width - 1, lens.height - 1] + 0.5
+
+
+def plate_camera(lens: Lens, locked: bool = False) -> Pinhole:
+    """The pinhole of the lens's size and centre. Unless locked, it zooms in until no pixel is blank."""
+    border = outermost_pixels(lens)
+    for focal in min(lens.fx, lens.fy) * 1.002 ** np.arange(1 if locked else 500):
+        pixels = to_pixels(lens, (border - [lens.cx, lens.cy]) / focal)
         if (pixels >= 0).all() and (pixels <= [lens.width, lens.height]).all():
             break
     return Pinhole(lens.width, lens.height, float(focal), lens.cx, lens.cy)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,3 +32,10 @@ def write_colmap(photos: Sequence[Photo], solve: Solve, folder: Path) -> None:
     model.update_point_3d_errors()
     folder.mkdir(parents=True, exist_ok=True)
     model.write_binary(folder)
+    sizes = {
+        "images.bin": 8 + sum(73 + len(i.name.encode()) + 24 * i.num_points2D() for i in model.images.values()),
+        "points3D.bin": 8 + 51 * model.num_points3D() + 8 * model.compute_num_observations(),
+    }
+    for name, size in sizes.items():  # pycolmap says nothing when a write fails
+        if (folder / name).stat().st_size < size:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder / name))

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 from PIL import Image
 
-from ..core.camera import plate_camera, undistort
+from ..core.camera import View, plate_camera, undistort
+from ..core.frames import Plate
 from ..core.threads import each
-from ..core.values import Photo, Solve
+from ..core.values import Array, Photo, Solve
 from ..events import Advance
-from ..ingest.photos import read_pixels
-from ..schema import Camera
+from ..ingest.photos import read_mask, read_pixels
+from ..schema import FULL_FRAME_MM, Camera, Lens
 
 FOLDER = "plates"
 
 
-def cameras_of(photos: Sequence[Photo], solve: Solve) -> tuple[Camera, ...]:
+def cameras_of(photos: Sequence[Photo], solve: Solve, sensor_mm: float = FULL_FRAME_MM) -> tuple[Camera, ...]:
     """The solve as `scene.json` has it. A plate's number keeps photos of one name in two folders apart."""
-    pinholes = [plate_camera(lens) for lens in solve.lenses]
+    pinhole = functools.cache(plate_camera)
     return tuple(
         Camera(
             name=(name := photos[placed.photo].name),
@@ -28,21 +30,29 @@ def cameras_of(photos: Sequence[Photo], solve: Solve) -> tuple[Camera, ...]:
             world_to_camera=tuple(map(tuple, np.asarray(placed.world_to_camera).tolist())),
             error_px=placed.error_px,
             plate=f"{FOLDER}/{number:03}_{PurePosixPath(name).stem[:60]}.jpg",
-            pinhole=pinholes[placed.lens],
+            pinhole=pinhole(solve.lenses[placed.lens], photos[placed.photo].focal_locked),
+            sensor_mm=sensor_mm,
             checked=placed.checked,
         )
         for number, placed in enumerate(solve.placed)
     )
 
 
+def write_plate(pixels: Array, ignored: Array | None, lens: Lens, camera: Camera, folder: Path) -> None:
+    plate = Plate(View.of(camera.pinhole, np.array(camera.world_to_camera)), folder / camera.plate)
+    plate.path.parent.mkdir(exist_ok=True)
+    Image.fromarray(undistort(pixels, lens, camera.pinhole)).save(plate.path, quality=96, subsampling=0)
+    if ignored is not None:
+        plate.mask.parent.mkdir(exist_ok=True)
+        Image.fromarray(undistort(~ignored * np.uint8(255), lens, camera.pinhole)).save(plate.mask, compress_level=1)
+
+
 def write_plates(
     photos: Sequence[Photo], solve: Solve, cameras: Sequence[Camera], folder: Path, advance: Advance
 ) -> None:
     def write(index: int) -> None:
-        camera, pixels = cameras[index], read_pixels(photos[solve.placed[index].photo])
-        plate = Image.fromarray(undistort(pixels, solve.lenses[camera.lens], camera.pinhole))
-        plate.save(folder / camera.plate, quality=96, subsampling=0)
+        camera, photo = cameras[index], photos[solve.placed[index].photo]
+        write_plate(read_pixels(photo), read_mask(photo), solve.lenses[camera.lens], camera, folder)
 
-    (folder / FOLDER).mkdir()
     for done, _ in enumerate(each(write, range(len(cameras))), 1):
         advance(done / len(cameras))

@@ -1,0 +1,116 @@
+"""From a scan to a camera for every frame. docs/shots.md describes the method."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.interpolate import make_smoothing_spline
+
+from ..core.values import Array, Photo, Solve
+from ..errors import InputError
+from ..solve.optics import FOCAL
+from .adjust import SOFTNESS, adjust
+from .fitting import FITS, Evidence, Fit, calibrated, grown, resected, sorted_out
+from .rig import Sightings
+from .scan import Scan
+from .starts import among_photos, matched, turning
+
+_FEWEST_ADJUSTED = 40  # frames; a short baseline needs many
+_PLAINLY_MOVING = 12.0  # expected errors left by a camera that only turns
+_TRIPOD = 1.5  # a moving camera's extra unknowns take up to this factor off the error of one that stood still
+_FRAMES_AT_ONCE = 64
+_AMPLE = 50  # tracks; a key frame with fewer keeps the camera that its tie points gave it
+
+Matcher = Callable[[Sequence[Photo]], Solve]
+
+
+def gather(scan: Scan) -> tuple[Sightings, Array]:
+    """The sightings in the frames that are adjusted together, and the track of each of their points."""
+    keys, count = sorted(scan.keys), len(scan.numbers)
+    step = max(1, count / _FEWEST_ADJUSTED)
+    spans = [np.linspace(a, b, max(2, round((b - a) / step)) + 1).round() for a, b in pairwise(keys)]
+    seen = scan.sightings(np.unique(np.concatenate([keys, *spans])))
+    seen = seen.rows(np.bincount(seen.point)[seen.point] > 1)
+    tracks, points = np.unique(seen.point, return_inverse=True)
+    return seen._replace(point=points.astype(np.int32)), tracks
+
+
+def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match: Matcher) -> tuple[Fit, Solve | None]:
+    """The fit, and the matching of key frames and set photos if it builds on one."""
+    tripod = swaying = None
+    if start := None if evidence.held[: evidence.frames].any() else turning(evidence):
+        start = start.adjusted(3, 10 * SOFTNESS)
+        if start.error < _PLAINLY_MOVING:
+            tripod = sorted_out(start.adjusted(5)).adjusted(5)
+            swaying = sorted_out(replace(tripod, parallax=True, fixed=None).adjusted(12)).adjusted(8)
+            tripod = tripod if tripod.error < _TRIPOD * swaying.error else None
+    if tripod and not photos:
+        return calibrated(tripod), None
+    cameras = np.array([*scan.keys, *range(evidence.frames, evidence.frames + len(photos))])
+    everything = [*scan.keys.values(), *photos]
+    for chosen in (everything, everything[: len(scan.keys)])[: 2 if photos and not tripod else 1]:
+        try:
+            solve = match(chosen)
+        except InputError:
+            if evidence.held.any():
+                raise
+            continue
+        if any(placed.photo < len(scan.keys) for placed in solve.placed):
+            fit = matched(evidence, chosen, cameras, solve)
+            fit = sorted_out(among_photos(tripod, fit)) if tripod else grown(grown(fit).adjusted(8, 3 * SOFTNESS))
+            fit = sorted_out(fit.adjusted(6)).adjusted(6)
+            if not swaying or fit.rig.solved[evidence.frames :].any() or _beats(fit, swaying):
+                return calibrated(fit), solve
+            break
+    if not (tripod or swaying) and start:
+        swaying = sorted_out(replace(start, parallax=True).adjusted(20, 3 * SOFTNESS)).adjusted(10)
+    if not (best := tripod or swaying) or best.error > _PLAINLY_MOVING:
+        raise InputError("Too little in the footage can be followed from frame to frame to solve its camera.")
+    return calibrated(best), None
+
+
+def _beats(fit: Fit, rival: Fit) -> bool:
+    """A tie goes to `fit`."""
+    return bool(fit.rig.solved.sum() >= rival.rig.solved.sum() and fit.error < _TRIPOD * rival.error)
+
+
+def every_frame(fit: Fit, scan: Scan, tracks: Array) -> tuple[Fit, Array]:
+    """Solves key frames and the rest alike from their tracks, so that none jumps. Also gives each one's mean error."""
+    count = fit.evidence.frames
+    runs = [range(start, min(start + _FRAMES_AT_ONCE, count)) for start in range(0, count, _FRAMES_AT_ONCE)]
+    tied = fit.rig.solved & (np.bincount(_tracked(fit).camera, minlength=len(fit.rig.solved)) < _AMPLE)
+
+    def known(run: range) -> Sightings:
+        seen = scan.sightings(run)
+        seen = seen.rows(np.isin(seen.point, tracks) & ~tied[seen.camera])
+        return fit.usable(seen._replace(point=np.searchsorted(tracks, seen.point).astype(np.int32)))
+
+    for run in runs:
+        fit = replace(fit, rig=resected(fit, known(run)))
+    solved = np.flatnonzero(fit.rig.solved[:count] & ~fit.evidence.held[:count])
+    if fit.zoom and len(solved) > 5:  # or its noise would shake the camera along its axis
+        fit.rig.lenses[solved, FOCAL] = make_smoothing_spline(solved, fit.rig.lenses[solved, FOCAL])(solved)
+    errors, adjusted = np.full(len(tied), np.nan), fit.usable(fit.checkable)
+    for run in runs:
+        seen = known(run)
+        if fit.zoom:
+            steady = replace(fit, zoom=False).freedom(lenses=False, points=False)
+            fit = replace(fit, rig=adjust(fit.rig, seen, steady, 2))
+        errors[run] = _mean_errors(fit, seen)[run]
+    return fit, np.where(tied, _mean_errors(fit, adjusted), errors)
+
+
+def _tracked(fit: Fit) -> Sightings:
+    seen = fit.usable(fit.checkable)
+    return seen.rows(seen.point < fit.evidence.tracks)
+
+
+def _mean_errors(fit: Fit, seen: Sightings) -> Array:
+    """(cameras,) over the sightings that fit; NaN where there are none."""
+    errors = fit.rig.errors(seen)
+    fitting = errors < np.maximum(FITS, 3 * SOFTNESS / seen.weight)
+    sums, counts = (np.bincount(seen.camera, share, len(fit.rig.solved)) for share in (errors * fitting, fitting))
+    return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
