@@ -13,21 +13,26 @@ from .core import store
 from .core.camera import View
 from .core.device import choose_device, with_fallback
 from .core.effort import EFFORTS, Effort
-from .core.frames import Plate, load_maps, save_maps
+from .core.frames import DepthMap, Plate, load_maps, save_maps
 from .core.raster import rasterise
 from .core.values import Solve
-from .events import Advance
+from .errors import InputError
+from .events import Advance, within
 from .export.glb import write_glb
 from .export.ply import write_ply
+from .guided.asking import ask
+from .guided.depth import Filling, unsure, without_partner
 from .mesh.surface import Box, fuse
 from .mesh.texture import paint
 from .options import Options
+from .placing import model_in_use
 from .predict.depth_maps import predict
 from .predict.network import WEIGHTS
 from .schema import Camera, MeshFile, SplatFile
 from .splats.build import build_splats
 
 _ABOUT = "about.npz"
+_BUNDLED_SHARE = 0.6  # of the predict stage's time, where a pretrained model may follow
 
 
 def wake() -> None:
@@ -45,10 +50,6 @@ def mesh_file(stage: Path) -> MeshFile:
 
 def splat_file(stage: Path) -> SplatFile:
     return store.load(SplatFile, stage / _ABOUT)
-
-
-def _between(advance: Advance, start: float, stop: float) -> Advance:
-    return lambda fraction: advance(start + (stop - start) * fraction)
 
 
 @dataclass(frozen=True)
@@ -70,18 +71,31 @@ class Job:
         ]
 
     def predict(self, work: Path, advance: Advance) -> None:
-        device = choose_device(self.options.device)
-        maps = with_fallback(lambda on: predict(self.plates, self.solve, self.effort, on, advance), device, self.tell)
+        """By the bundled network, and then by a pretrained model for the plates of which that is unsure."""
+        model, plates, device = model_in_use(self.options), self.plates, choose_device(self.options.device)
+        first, rest = within(advance, 0, _BUNDLED_SHARE if model else 1), within(advance, _BUNDLED_SHARE, 1)
+        alone = without_partner(plates, self.solve) if model else []
+        maps: Sequence[DepthMap] = ()
+        if len(alone) < len(plates):
+            maps = with_fallback(lambda on: predict(plates, self.solve, self.effort, on, first), device, self.tell)
+        if model and (wanted := sorted({*alone, *unsure(maps)})):
+            filling = Filling(plates, self.solve, maps, wanted, self.effort.depth_pixels)
+            maps = ask(model, self.options.device, lambda *chunked: filling.run(*chunked, rest), self.tell)
+        if not maps:
+            raise InputError(
+                "No two photos show one surface from two places, and the pretrained model's depth does not fit them. "
+                "Try --only cameras."
+            )
         save_maps(maps, work)
 
     def mesh(self, predicted: Path, work: Path, advance: Advance) -> None:
         effort, box = self.effort, Box(self.options.box) if self.options.box else None
         budget = self.options.triangles or effort.triangles
         maps, plates = load_maps(predicted), self.plates
-        surface = fuse(maps, effort.cell_pixels, budget, box, _between(advance, 0, 0.5))
+        surface = fuse(maps, effort.cell_pixels, budget, box, within(advance, 0, 0.5))
         plates = [plates[depth_map.plate] for depth_map in maps]  # the others add nothing
         del maps  # the texture needs their memory
-        mesh = paint(plates, *surface, effort, _between(advance, 0.5, 1))
+        mesh = paint(plates, *surface, effort, within(advance, 0.5, 1))
         write_glb(mesh, work / (name := "mesh.glb"))
         store.save(MeshFile(name, len(mesh.faces)), work / _ABOUT)
 

@@ -29,11 +29,17 @@ _FLOOR_LAYER = 0.02  # half the thickness of a floor's points, in subject distan
 
 
 def stand_upright(photos: Sequence[Photo], solve: Solve) -> Solve:
-    poses = np.array([placed.world_to_camera for placed in solve.placed])
-    some = solve.placed[:: -(-len(poses) // _LINE_PHOTOS)]
+    rotations = np.array([placed.world_to_camera[:, :3] for placed in solve.placed])
+    some = solve.placed[:: -(-len(rotations) // _LINE_PHOTOS)]
     lines = np.concatenate(list(each(lambda p: _line_planes(photos[p.photo], solve.lenses[p.lens], p), some)))
-    rotation = _axes(find_up(poses[:, :, :3], lines), poses[:, :, :3])
-    looks = np.array([_look(placed, solve.points) for placed in solve.placed])
+    return stand_on(find_up(rotations, lines), solve)
+
+
+def stand_on(up: Array, solve: Solve) -> Solve:
+    """`stand_upright` for a vertical that is known."""
+    poses = np.array([placed.world_to_camera for placed in solve.placed])
+    rotation = level_axes(up, poses[:, :, :3])
+    looks = np.array([_look(placed, solve.points) for placed in solve.placed if len(placed.seen)])
     distance = float(np.median(looks[:, 3]))
     origin = np.median(looks[:, :3] @ rotation.T, axis=0)
     points = solve.points @ rotation.T
@@ -75,21 +81,27 @@ def _around(direction: Array, reach: float, steps: int) -> Array:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def _line_planes(photo: Photo, lens: Lens, placed: Placed) -> Array:
-    """(n, 4): for the longest straight edges, the normal of the plane through each and the camera, and its length."""
-    grey = cv2.cvtColor(read_pixels(photo, _LINE_SIDE), cv2.COLOR_RGB2GRAY)
+def straight_edges(photo: Photo, side: int, count: int) -> tuple[Array, Array]:
+    """(n, 2, 2) the ends of the longest in the photo's pixels, and their lengths at a long side of `side`."""
+    grey = cv2.cvtColor(read_pixels(photo, side), cv2.COLOR_RGB2GRAY)
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
     ends = np.zeros((0, 2, 2)) if found is None else found.reshape(-1, 2, 2).astype(float) + 0.5
     lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
-    longest = np.argsort(-lengths, kind="stable")[: min(_LINES_A_PHOTO, int((lengths > _SHORTEST_LINE).sum()))]
-    flat = (ends[longest] * lens.width / grey.shape[1] - [lens.cx, lens.cy]) / [lens.fx, lens.fy]
+    longest = np.argsort(-lengths, kind="stable")[: min(count, int((lengths > _SHORTEST_LINE).sum()))]
+    return ends[longest] * photo.width / grey.shape[1], lengths[longest]
+
+
+def _line_planes(photo: Photo, lens: Lens, placed: Placed) -> Array:
+    """(n, 4): for the longest straight edges, the normal of the plane through each and the camera, and its length."""
+    ends, lengths = straight_edges(photo, _LINE_SIDE, _LINES_A_PHOTO)
+    flat = (ends - [lens.cx, lens.cy]) / [lens.fx, lens.fy]
     flat /= 1 + lens.k1 * (flat**2).sum(axis=2, keepdims=True)
     rays = np.concatenate([flat, np.ones((len(flat), 2, 1))], axis=2)
     normals = np.cross(rays[:, 0], rays[:, 1]) @ placed.world_to_camera[:, :3]
-    return np.column_stack([normals / np.linalg.norm(normals, axis=1, keepdims=True), lengths[longest]])
+    return np.column_stack([normals / np.linalg.norm(normals, axis=1, keepdims=True), lengths])
 
 
-def _axes(up: Array, rotations: Array) -> Array:
+def level_axes(up: Array, rotations: Array) -> Array:
     """Rows X, Y and Z, such that the middle photo has X to its right, as Blender's front view does."""
     right, _, forward = rotations[len(rotations) // 2]
     away = np.cross(up, right) if abs(up @ right) < 0.7 else forward - (forward @ up) * up
