@@ -9,7 +9,7 @@ import numpy as np
 import trimesh
 from PIL import Image
 
-from ..core.values import Mesh
+from ..core.values import Array, Mesh
 
 _UNLIT = "KHR_materials_unlit"
 
@@ -35,3 +35,10 @@ def write_glb(mesh: Mesh, path: Path) -> None:
     vertices = mesh.vertices[vertex[order[new]]][:, [0, 2, 1]] * [1, 1, -1]
     scene = trimesh.Scene(trimesh.Trimesh(vertices, faces.reshape(-1, 3), visual=visual, process=False))
     path.write_bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=False, tree_postprocessor=_unlit))
+
+
+def read_glb_surface(path: Path) -> tuple[Array, Array]:
+    """Vertices with Z up, still split along the UV map's seams, and faces."""
+    with path.open("rb") as file:
+        (mesh,) = trimesh.exchange.gltf.load_glb(file, skip_materials=True)["geometry"].values()
+    return mesh["vertices"][:, [0, 2, 1]] * [1, -1, 1], mesh["faces"]
