@@ -7,7 +7,6 @@ import contextlib
 import os
 import signal
 import sys
-import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,8 +15,9 @@ from typing import Any
 from . import __version__
 from .errors import InputError
 from .events import Event, Failed, Finished, Listener, to_line
-from .faults import is_expected, is_out_of_memory, message
+from .faults import is_expected, message, watch_threads
 from .options import ABOUT, BOX_NUMBERS, Options
+from .pretrained import command as models
 from .records import rebuild
 from .tether import exit_when_input_closes
 from .worker import ONE_BLAS_THREAD
@@ -65,6 +65,8 @@ def _parser() -> argparse.ArgumentParser:
     for command in (job, batch):
         about = "Default: blender on PATH, else an importable bpy"
         command.add_argument("--blender", type=Path, metavar="PATH", help=about)
+    models.add_parser(commands, driven)
+    commands.choices["models"].set_defaults(run=models.run)
     about = "Compile the kernels now, so that the first job need not"
     commands.add_parser("warm", parents=[driven], help=about).set_defaults(run=_warm)
     commands.add_parser("doctor", help="Report versions, the device and what is wrong").set_defaults(run=_doctor)
@@ -120,20 +122,19 @@ def _print_line(event: Event) -> None:
 
 @contextlib.contextmanager
 def _stoppable() -> Iterator[None]:
-    """A farm's SIGTERM ends a job as Ctrl+C does. A thread that runs out of memory leaves the message to the job."""
-    handler, hook = signal.signal(signal.SIGTERM, signal.default_int_handler), threading.excepthook
-    threading.excepthook = lambda fault: None if is_out_of_memory(fault.exc_value) else hook(fault)
+    """A farm's SIGTERM ends a job as Ctrl+C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, handler)
-        threading.excepthook = hook
+        signal.signal(signal.SIGTERM, before)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """0 when done, 2 when the input or the options are at fault, 1 for anything else."""
     words = _parser().parse_args(arguments, argparse.Namespace(json=False, tethered=False))
     os.environ.update(ONE_BLAS_THREAD)
+    watch_threads()
     if words.tethered:
         exit_when_input_closes()
     from .terminal import Terminal

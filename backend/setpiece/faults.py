@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import re
+import sys
+import threading
 
 from .errors import InputError
 
@@ -15,16 +17,41 @@ NO_MEMORY = re.compile(
     re.IGNORECASE,
 )
 
+_a_thread_starved = threading.Event()
+
 
 class Crashed(RuntimeError):
     """A process of ours ended without an answer. The text is a whole message."""
 
 
+def watch_threads() -> None:
+    """A thread that runs out of memory says nothing, and takes the blame for the error that this causes elsewhere."""
+
+    def hook(fault: threading.ExceptHookArgs) -> None:
+        if is_out_of_memory(fault.exc_value):
+            _a_thread_starved.set()
+        else:
+            threading.__excepthook__(fault)
+
+    _a_thread_starved.clear()
+    threading.excepthook = hook
+
+
+def memory_cap() -> float | None:
+    """The gigabytes that `ulimit -v` allows this process and its children."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if cap == resource.RLIM_INFINITY else cap / 1e9
+
+
 def is_out_of_memory(error: BaseException | None) -> bool:
-    if error is None or isinstance(error, InputError):
+    if error is None or isinstance(error, InputError | KeyboardInterrupt):
         return False
     here = isinstance(error, MemoryError) or bool(NO_MEMORY.search(str(error)))
-    return here or is_out_of_memory(error.__cause__ or error.__context__)
+    return here or _a_thread_starved.is_set() or is_out_of_memory(error.__cause__ or error.__context__)
 
 
 def is_expected(error: BaseException) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import InputError
-from .schema import SCENE_FILE, read_scene
-from .seal import ENTRIES, published_files
+from .schema import ENTRIES, SCENE_FILE, read_scene
+from .seal import published_files
 from .swap import finish_swap
 
 CACHE = "cache"

@@ -17,8 +17,8 @@ from . import __version__
 from .errors import InputError
 from .events import Listener, Notice
 from .guards import CACHE, LOCK, PUBLISHED, TAG, TAG_TEXT, refuse_foreign
-from .schema import SCENE_FILE, Scene, read_scene
-from .seal import ENTRIES, check_room, published_files, seal, sealed_notices, stamps
+from .schema import ENTRIES, SCENE_FILE, Scene, read_scene
+from .seal import check_room, published_files, seal, sealed_notices, stamps
 from .swap import SCRATCH, finish_swap, scratch_name, swap
 
 _KEY_DIGITS = 16

@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .core.threads import each
-from .schema import REPORT_FILE
+from .schema import ENTRIES
 
-ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)
 _SEAL = "seal.json"
 _PROBE_BYTES = 1 << 16  # too large for a file system to keep beside the file's name
 

@@ -38,10 +38,11 @@ class Terminal:
                     self._bar = tqdm(total=1.0, desc=stage, bar_format=form, disable=None, leave=self._keep_bars)
                 self._bar.n = fraction
                 self._bar.set_postfix_str(f"about {tqdm.format_interval(left)} left" if left and fraction < 1 else "")
-            case Solved(cameras, left_out, _):
-                photos = len(cameras) + len(left_out)
-                placed = [f"Placed {len(cameras)} of {wording.counted(photos, 'photo')}."] if cameras else []
-                self.say(*placed, *wording.left_out(left_out))
+            case Solved(cameras, left_out, _, keys):
+                if placed := len(cameras) - keys:
+                    total = "" if keys else f" of {placed + len(left_out)}"  # a shot's frames may be left out too
+                    self.say(f"Placed {placed}{total} photo{'s' if placed + len(left_out) > 1 else ''}.")
+                self.say(*wording.left_out(left_out))
             case Notice(text):
                 _say(text)
             case Failed(text):

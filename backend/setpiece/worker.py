@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 
 from .errors import InputError
 from .events import Event, Listener, from_line, to_line
-from .faults import KEPT, NO_MEMORY, Crashed, is_out_of_memory
+from .faults import KEPT, NO_MEMORY, Crashed, is_out_of_memory, memory_cap, watch_threads
 from .install.children import NO_WINDOW
 from .tether import children, end, exit_when_input_closes
 
@@ -98,7 +98,10 @@ class Worker:
         if code == -9:
             return Crashed(f"{self._title} was killed, which the system does when memory runs out. {KEPT}")
         how = signal.strsignal(-code) if code < 0 else f"code {code}"
-        last = f": {self.printed[-1].rstrip('.')}" if self.printed else ""
+        if code < 0 and (cap := memory_cap()):
+            return Crashed(f"{self._title} crashed ({how}), most likely as memory is capped at {cap:.1f} GB. {KEPT}")
+        lines = [line for line in self.printed if not line.startswith((" ", "PC: "))]  # less a stack trace
+        last = f": {lines[-1].rstrip('.')}" if lines else ""
         return Crashed(f"{self._title} ended unexpectedly ({how}){last}. {KEPT}")
 
 
@@ -113,6 +116,7 @@ def serve(answer: Callable[[Any, Listener], object]) -> NoReturn:
 
     while True:
         fault = None
+        watch_threads()
         try:
             answer(json.loads(requests.get()), listen)
         except Exception as error:

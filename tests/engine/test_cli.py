@@ -1,32 +1,28 @@
 import shutil
 import subprocess
-import sys
+from dataclasses import replace
 
 import filelock
 import numpy as np
 import pycolmap
 import pytest
 from PIL import Image
+from tiny_jobs import command, write_photos, write_strangers
 
 from setpiece import cli
 from setpiece.events import Failed, Finished, Progress, Solved, from_line
 from setpiece.options import Options
-from setpiece.schema import read_scene
-from setpiece.warm import corner_photo, corner_views
+from setpiece.schema import Frame, Shot, read_scene
+from setpiece.terminal import Terminal
 
 SMALL = ["--splats=3000", "--triangles=3000"]
 FILES = ["colmap/images.bin", "colmap/points3D.bin", "plates/000_0.jpg", "mesh.glb", "splats.ply"]
 
 
-def command(*words):
-    return [sys.executable, "-m", "setpiece", "reconstruct", *map(str, words)]
-
-
 @pytest.fixture(scope="module")
 def photos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tést 场景 [v2]")
-    for number, view in enumerate(corner_views(4)):
-        Image.fromarray(corner_photo(view)[0]).save(folder / f"{number}.png")
+    write_photos(folder)
     (folder / "cut.jpg").write_bytes(b"\xff\xd8\xff")
     return folder
 
@@ -34,7 +30,7 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def first(photos, tmp_path_factory):
     result = tmp_path_factory.mktemp("first") / "result"
-    run = subprocess.run(command(photos, "-o", result, "--json", *SMALL), capture_output=True, text=True)
+    run = subprocess.run(command("reconstruct", photos, "-o", result, "--json", *SMALL), capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
     return result, [from_line(line) for line in run.stdout.splitlines()]
 
@@ -100,7 +96,7 @@ def test_given_cameras_are_kept(first, photos, tmp_path):
 
 
 def test_a_job_whose_parent_dies_leaves_the_earlier_result_whole(first, result, photos):
-    words = command(photos, "-o", result, "--json", "--tethered", "--quality=high")
+    words = command("reconstruct", photos, "-o", result, "--json", "--tethered", "--quality=high")
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
         assert any("Making splats" in line for line in job.stdout)
         job.stdin.close()
@@ -111,19 +107,13 @@ def test_a_job_whose_parent_dies_leaves_the_earlier_result_whole(first, result, 
     assert read_scene(result).seconds == {}
 
 
-def strangers(folder):
-    for seed in range(3):
-        noise = np.random.default_rng(seed).integers(0, 256, (40, 50, 3), np.uint8)
-        Image.fromarray(noise).resize((300, 240), Image.Resampling.BICUBIC).save(folder / f"{seed}.jpg")
-
-
 @pytest.mark.parametrize(
     ("prepare", "cause"),
     [
         (lambda folder: folder.rmdir(), "does not exist"),
-        (lambda folder: None, "holds no JPEG or PNG"),
+        (lambda folder: None, "holds no"),
         (lambda folder: (folder / "a.jpg").write_text("words"), "No photo could be read"),
-        (strangers, "share"),
+        (write_strangers, "share"),
     ],
 )
 def test_bad_input_gives_one_plain_message_and_leaves_nothing(prepare, cause, tmp_path, capfd):
@@ -156,10 +146,41 @@ def test_bad_options_are_named(words, photos, tmp_path, capsys):
 
 
 def test_options_survive_the_command_line(monkeypatch, tmp_path):
-    options = Options(
-        "high", ("mesh",), "cpu", 700, 900, (-1e-5, 2, -3, 1, 1, 1, 0, -90, 0), tmp_path / "a b", tmp_path / "-c"
-    )
+    box, paths = (-1e-5, 2, -3, 1, 1, 1, 0, -90, 0), (tmp_path / "masks", tmp_path / "a b", tmp_path / "-c")
+    options = Options("high", ("mesh",), "cpu", "bundled", 700, 900, box, 35.5, 24.9, 23.976, *paths)
     monkeypatch.setattr("setpiece.pipeline.reconstruct", lambda inputs, result, given, listen: got.append(given))
     got = []
     assert reconstruct("-o", tmp_path, "--json", *options.arguments(), "--", "-photo.jpg") == 0
     assert got == [options]
+
+
+@pytest.mark.parametrize(
+    "words", [["{}/plates"], ["{}/plates/000_0.jpg"], ["{links}"], ["{photos}", "--masks={}/cache"]]
+)
+def test_a_results_own_files_are_not_its_input(words, first, result, photos, tmp_path, capsys):
+    (links := tmp_path / "links").mkdir()
+    (links / "a.jpg").symlink_to(result / "plates/000_0.jpg")
+    assert reconstruct(*(word.format(result, links=links, photos=photos) for word in words), "-o", result) == 2
+    assert "that this job replaces" in capsys.readouterr().err
+    assert contents(result) == contents(first[0])
+
+
+@pytest.mark.parametrize("name", ["photo.jpg", "result/plates/shot.blend"])
+def test_a_blend_goes_nowhere_harmful(name, photos, tmp_path):
+    assert reconstruct(photos, "-o", tmp_path / "result", "--blend", tmp_path / name) == 2
+    assert not any(tmp_path.iterdir())
+
+
+def test_the_terminal_tells_of_a_shot_and_of_unchecked_cameras_and_keeps_names_as_text(result, capsys):
+    scene = read_scene(result)
+    camera = replace(scene.cameras[0], name="a\x1b[2J\n.png", checked=False)
+    frames = tuple(Frame(number, "", 0, camera.world_to_camera, 0.1, 100) for number in (1001, 1002))
+    shot = Shot("plate", 24000 / 1001, frames, camera.pinhole, (0, 0), "", "sRGB", "", "", True)
+    (result / "scene.json").write_text(replace(scene, cameras=(camera,), mesh=None, splats=None, shot=shot).text())
+    (result / "report.html").touch()
+    Terminal()(Finished(str(result)))
+    assert capsys.readouterr().err.splitlines() == [
+        r"No match could check 1 camera: a\x1b[2J\n.png.",
+        f"Wrote {result}: a shot of 2 frames (1001 to 1002 at 23.976 fps), 1 camera.",
+        f"Open {result / 'report.html'} to check it.",
+    ]

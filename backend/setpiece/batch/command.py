@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 
 from ..events import Event, Listener, Notice, Progress
@@ -21,7 +22,8 @@ def run(words: argparse.Namespace, listen: Listener) -> int:
     jobs = [job for job in find_jobs(words.source, listen, **given) if not _only_holds(job, words.output)]
     if words.list:
         for job in jobs:
-            print(printable(f"{job.name}: {', '.join(map(str, job.inputs))}"))
+            line = printable(f"{job.name}: {', '.join(map(str, job.inputs))}")
+            print(line.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
         return 0
     terminal, ended = Terminal(keep_bars=False), []
 

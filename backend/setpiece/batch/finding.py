@@ -14,12 +14,11 @@ from ..events import Listener, Notice
 from ..guards import is_clutter, is_tagged
 from ..options import PHOTO_SUFFIXES, VIDEO_SUFFIXES, Options
 from ..schema import SCENE_FILE
-from ..sequences import frames_of, pattern_of
+from ..sequences import PIPELINE_FRAME, frames_of, pattern_of
 from .listing import name_of, read_list
 from .values import SUMMARY_JSON, Job, folded
 
 _FROM_A_CAMERA = re.compile(r"[A-Z_][A-Z0-9_]{3}\d{4}")  # IMG_0001, DSC01234, P1000001
-_FROM_A_PIPELINE = re.compile(r"\.\d{3,}\.\w+$|\d\.exr$", re.IGNORECASE)  # plate.1001.png, 0001.exr
 
 
 def find_jobs(source: AnyPath, listen: Listener = lambda event: None, **options: Any) -> list[Job]:
@@ -82,8 +81,10 @@ def _sort_out(entries: list[Path], in_shot_folder: bool) -> tuple[list[Path], li
     videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES and path.stem not in stills]
     runs = defaultdict(list)
     for photo in photos:
-        if not _FROM_A_CAMERA.fullmatch(photo.stem) and (not in_shot_folder or _FROM_A_PIPELINE.search(photo.name)):
+        if not _FROM_A_CAMERA.fullmatch(photo.stem) and (not in_shot_folder or PIPELINE_FRAME.search(photo.name)):
             runs[re.sub("#+", "#", pattern_of(photo).name)].append(photo)
-    patterns = [pattern_of(frames[0]) for frames in runs.values() if len(frames) > 1]
+    patterns = [
+        pattern_of(min(frames, key=lambda frame: len(frame.name))) for frames in runs.values() if len(frames) > 1
+    ]
     frames = {frame for pattern in patterns for frame in frames_of(pattern).values()}
     return videos + patterns, [photo for photo in photos if photo not in frames]
