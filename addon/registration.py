@@ -12,7 +12,10 @@ from .ui import (
     engine_panel,
     file_operators,
     job_operators,
+    layout_operators,
+    layout_panel,
     main_panel,
+    model_panel,
     photo_list,
     photo_operators,
     properties,
@@ -26,8 +29,11 @@ MODULES = (
     job_operators,
     result_operators,
     file_operators,
+    layout_operators,
     main_panel,
     result_panel,
+    layout_panel,
+    model_panel,
     engine_panel,
 )
 CLASSES = [cls for module in MODULES for cls in module.CLASSES]

@@ -43,7 +43,8 @@ def ticks(scratch: Path) -> None:
     os.environ.setdefault("SETPIECE_ENGINE", sys.executable)
     scene = extension.empty_scene()
     bpy.ops.setpiece.add_folder(directory=str(PHOTOS))
-    job = api.reconstruct(scene, api.photo_list.paths_of(scene), api.Options(quality="draft"), str(scratch))
+    inputs = [photo.path for photo in scene.setpiece.photos]
+    job = api.start_reconstruction(inputs, api.Options(quality="draft"), results=scratch)
     spans = []
     while job.running:
         time.sleep(jobs.TICK_SECONDS)

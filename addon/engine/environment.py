@@ -17,6 +17,7 @@ import bpy
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.install.children import NO_WINDOW
 from ...backend.setpiece.install.plan import PACKAGE, Plan, interpreter_in
+from ...backend.setpiece.pretrained.catalogue import FOLDER_VARIABLE
 from ..scene.paths import absolute
 from .process import Command
 
@@ -39,7 +40,8 @@ class Engine:
         return self.stale and bool(self.download or not (self.plan and self.plan.stamp("libraries")))
 
     def command(self, *arguments: str, folder: Path | None = None) -> Command:
-        return Command([str(self.python), "-I", "-u", "-X", "utf8", "-m", "setpiece", *arguments], folder)
+        words = [str(self.python), "-I", "-u", "-X", "utf8", "-m", "setpiece", *arguments]
+        return Command(words, folder, models_variable())
 
     def mending(self) -> list[Command]:
         """What has to run before the engine can."""
@@ -60,6 +62,11 @@ class Engine:
 
 def preferences() -> Any:
     return bpy.context.preferences.addons[EXTENSION].preferences
+
+
+def models_variable() -> dict[str, str]:
+    """What tells the engine of the preferences' models folder."""
+    return {FOLDER_VARIABLE: str(absolute(preferences().models))} if preferences().models else {}
 
 
 def current_engine() -> Engine:

@@ -20,7 +20,7 @@ REDRAW_SECONDS = 1.0  # drawing takes processor time from the engine
 
 @dataclass
 class Job:
-    kind: str  # "SET_UP", "RECONSTRUCT" or "CHECK"
+    kind: str  # "SET_UP", "RECONSTRUCT", "MODEL" or "CHECK"
     commands: list[Command]  # run in turn, until one fails
     progress: Progress
     on_solved: Callable[[Solved], None] = lambda solved: None
@@ -68,6 +68,12 @@ class Job:
             self.cancel()
             self.wait()
             raise
+
+    def finish(self) -> None:
+        """Wait for it, and raise its failure."""
+        self.wait()
+        if self.failure or self.cancelled:
+            raise InputError("\n".join([*self.output, self.failure or "The job was cancelled."]))
 
     def _step(self, patient: bool) -> None:
         if self._process:

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...backend.setpiece.errors import InputError
@@ -23,6 +23,7 @@ _NOT_INHERITED = ("PYTHON", "LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_", "BLENDER_"
 class Command:
     words: list[str]
     folder: Path | None = None  # to run in
+    variables: dict[str, str] = field(default_factory=dict)  # beside those that it inherits
 
 
 def clean_environment(variables: Mapping[str, str], blender: str) -> dict[str, str]:
@@ -51,7 +52,7 @@ class Process:
                     stdout=out,
                     stderr=log,
                     cwd=command.folder,
-                    env=clean_environment(os.environ, blender),
+                    env=clean_environment(os.environ, blender) | command.variables,
                     creationflags=NO_WINDOW | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
                 )
         except OSError as error:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..formats.splats import Array
 from . import attributes
-from .imports import CROP, GEOMETRY, adopt, crops, parts
+from .imports import CROP, GEOMETRY, adopt, crops, parts, world_matrix
 from .nodes import modifier_tree
 
 NODE = "Box"
@@ -57,13 +57,6 @@ def box_option(root: Any, box: Any) -> tuple[float, ...]:
     centre, rotation, scale = (world_matrix(root).inverted_safe() @ world_matrix(box)).decompose()
     size = (abs(2 * box.empty_display_size * side) for side in scale)
     return (*centre, *size, *map(math.degrees, rotation.to_euler("XYZ")))
-
-
-def world_matrix(obj: Any) -> Any:
-    """Blender leaves `matrix_world` stale on an object that is hidden."""
-    if obj.visible_get():
-        return obj.matrix_world
-    return world_matrix(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
 
 
 def _crop_group(box: Any, domain: str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,47 +10,58 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ...backend.setpiece.schema import Camera
+from ...backend.setpiece.schema import Camera, Frame
 from ..formats.splats import Array
+from . import optics
+from .imports import parts
 from .paths import stored
 
 PLATE_OPACITY = 0.5
 DISPLAY_SHARE = 0.07  # a camera's drawn size, as a share of how far the cameras spread
+SMALLEST_DISPLAY = 0.2  # for cameras that stand close together; the engine puts the subject about 4 away
+FLIP = np.array([1, -1, -1])  # between OpenCV's camera axes and Blender's
 
 
-def pose(camera: Camera) -> Array:
+def pose(camera: Camera | Frame) -> Array:
     """(4, 4) camera to world, in Blender's camera axes: x right, y up, looking down -z."""
     rows, matrix = np.array(camera.world_to_camera), np.eye(4)
     # Not `linalg.inv`, which waits for its own threads while the engine has the cores.
-    matrix[:3] = np.column_stack([rows[:, :3].T * [1, -1, -1], -rows[:, 3] @ rows[:, :3]])
+    matrix[:3] = np.column_stack([rows[:, :3].T * FLIP, -rows[:, 3] @ rows[:, :3]])
     return matrix
 
 
-def display_size(cameras: tuple[Camera, ...]) -> float:
+def display_size(cameras: Sequence[Camera | Frame]) -> float:
     centres = np.array([pose(camera)[:3, 3] for camera in cameras])
-    return DISPLAY_SHARE * float(np.linalg.norm(np.ptp(centres, axis=0))) or 1.0
+    return max(DISPLAY_SHARE * float(np.linalg.norm(np.ptp(centres, axis=0))), SMALLEST_DISPLAY)
+
+
+def with_plate(name: str, plate: Path, size: float) -> Any:
+    """A camera object that has this picture as its background."""
+    short = PurePosixPath(name).name
+    data = bpy.data.cameras.new(short)
+    data.display_size = size
+    image = bpy.data.images.new(short, 1, 1)  # unlike `load`, this lets a result that lost a plate come in
+    image.source, image.filepath = "FILE", stored(plate)
+    background = data.background_images.new()
+    background.image, background.display_depth, background.alpha = image, "FRONT", PLATE_OPACITY
+    data.show_background_images = True
+    obj: Any = bpy.data.objects.new(short, data)
+    obj.setpiece.photo = name
+    return obj
 
 
 def camera_object(camera: Camera, result: Path, size: float) -> Any:
-    name, pinhole = PurePosixPath(camera.name).name, camera.pinhole
-    data = bpy.data.cameras.new(name)
-    data.sensor_fit = "HORIZONTAL"
-    data.lens = pinhole.focal * data.sensor_width / pinhole.width
-    data.shift_x = (pinhole.width / 2 - pinhole.cx) / pinhole.width
-    data.shift_y = (pinhole.cy - pinhole.height / 2) / pinhole.width
-    data.display_size = size
-    data.clip_start, data.clip_end = min(0.1, size / 10), max(1e4, size * 1e4)  # the shell is far away
-
-    plate = bpy.data.images.new(name, 1, 1)  # unlike `load`, this lets a result that lost a plate come in
-    plate.source, plate.filepath = "FILE", stored(result / camera.plate)
-    background = data.background_images.new()
-    background.image, background.display_depth, background.alpha = plate, "FRONT", PLATE_OPACITY
-    data.show_background_images = True
-
-    obj: Any = bpy.data.objects.new(name, data)
-    obj.matrix_basis = Matrix(pose(camera).tolist())
-    obj.setpiece.photo, obj.setpiece.resolution = camera.name, (pinhole.width, pinhole.height)
+    obj = with_plate(camera.name, result / camera.plate, size)
+    optics.fit(obj, camera.pinhole, camera.sensor_mm)
+    obj.matrix_basis, obj.setpiece.checked = Matrix(pose(camera).tolist()), camera.checked
     return obj
+
+
+def fit_clipping(root: Any, scale: float) -> None:
+    """A camera's clipping distances do not scale with its parent."""
+    for camera in parts(root, "CAMERA"):
+        data, size = camera.data, camera.data.display_size
+        data.clip_start, data.clip_end = scale * min(0.1, size / 10), scale * max(1e4, size * 1e4)  # the shell is far
 
 
 def activate(scene: Any, camera: Any) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...backend.setpiece.errors import InputError
 from ..formats.splats import TO_Z_UP, Splats, joined
-from .box import kept, world_matrix
+from .box import kept
+from .imports import world_matrix
 from .splats import read_splats
 
 

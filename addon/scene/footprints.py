@@ -49,7 +49,8 @@ def footprint(tree: Tree, camera: Socket) -> tuple[Socket, Socket]:
 def _pixel_angle(tree: Tree) -> Socket:
     return tree.driven(
         "Pixel Angle",
-        "sensor / lens / (width if fit else max(width, height)) * 100 / percent",
+        "(tall / height if fit == 2 else sensor / (width if fit else max(width, height))) / lens * 100 / percent",
+        tall="camera.data.sensor_height",
         sensor="camera.data.sensor_width",
         fit="camera.data.sensor_fit",
         lens="camera.data.lens",

@@ -5,16 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mathutils import Matrix
 
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.schema import read_scene
+from ...backend.setpiece.sequences import numbered
+from ..formats.colmap import read_points
 from ..formats.glb import read_glb
 from ..formats.ply import read_ply
 from ..formats.splats import TO_Z_UP
-from . import cameras
-from .imports import adopt, new_root, show
-from .mesh import mesh_object
+from . import cameras, layout, shots
+from .imports import adopt, new_root, show, unit_length
+from .mesh import mesh_object, points_object
 from .splats import prepare_to_render, splat_object
 
 
@@ -23,14 +26,26 @@ def import_result(scene: Any, folder: Path) -> Any:
     result = read_scene(folder)
     surface = read_glb(folder / result.mesh.file) if result.mesh else None
     splats = read_ply(folder / result.splats.file) if result.splats else None
-    if not result.cameras:
+    ties = read_points(folder / "colmap").positions if (folder / "colmap").is_dir() else ()
+    shot = result.shot if result.shot and result.shot.frames else None
+    if not (result.cameras or shot):
         raise InputError(f"{folder} has no cameras.")
 
     root = new_root(scene, folder.name)
-    root.empty_display_size = size = cameras.display_size(result.cameras)
+    root.empty_display_size = size = cameras.display_size([*result.cameras, *(shot.frames if shot else ())])
     for camera in result.cameras:
         adopt(root, cameras.camera_object(camera, folder, size), "CAMERA")
     notes = list(result.notices)
+    plates = [camera.plate for camera in result.cameras]
+    if shot:
+        animated, remarks = shots.shot_camera(shot, folder, size)
+        adopt(root, animated, "CAMERA")
+        notes += remarks
+        plates += [numbered(shot.plate, frame.number) for frame in shot.frames]
+    layout.place(root, Matrix.Scale(1 / unit_length(scene), 4))  # the result's units are of the order of metres
+    if len(ties):
+        points = adopt(root, points_object(np.asarray(ties), f"{root.name} Points"), "POINTS")
+        show(points, not (surface or splats))
     if surface:
         adopt(root, mesh_object(surface, f"{root.name} Mesh"), "MESH")
     if splats and result.splats:
@@ -40,7 +55,7 @@ def import_result(scene: Any, folder: Path) -> Any:
                 obj = adopt(root, splat_object(part, f"{root.name} {role.title()}"), role)
                 show(obj, surface is None)  # they lie where the mesh lies
         notes += prepare_to_render(scene)
-    if lost := [camera.plate for camera in result.cameras if not (folder / camera.plate).is_file()]:
+    if lost := [plate for plate in plates if not (folder / plate).is_file()]:
         notes.append(f"Plates missing from the result folder: {len(lost)}, such as {lost[0]}.")
     root.setpiece.notes = "\n".join(notes)
     return root

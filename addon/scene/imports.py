@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import json
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ...backend.setpiece.schema import SCENE_FILE
-from .paths import absolute
+from .paths import absolute, held_folder
 
-ROLES = ("NONE", "ROOT", "CAMERA", "MESH", "SPLATS", "SHELL", "BOX")
+ROLES = ("NONE", "ROOT", "CAMERA", "MESH", "SPLATS", "SHELL", "BOX", "POINTS", "PLANE")
 GEOMETRY = ("MESH", "SPLATS", "SHELL")
+SOLID = ("MESH", "POINTS", "SPLATS")  # what gives an import depth
+SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")  # the types of object that a plate can be projected onto
 LIT_SWITCH = "Lit"  # a node of the mesh's material
 CROP = "Crop"  # a modifier
+_HELD = "<images of this file>"  # stands for a folder that is another each time Blender starts
 
 
 def new_root(scene: Any, name: str) -> Any:
@@ -54,6 +59,39 @@ def parts(root: Any, *roles: str) -> list[Any]:
     return [obj for obj in root.children if role_of(obj) in roles and obj.users_collection]
 
 
+def world_matrix(obj: Any) -> Any:
+    """Blender leaves `matrix_world` stale on an object that is hidden."""
+    if obj.visible_get():
+        return obj.matrix_world
+    return world_matrix(obj.parent) @ obj.matrix_parent_inverse @ obj.matrix_basis if obj.parent else obj.matrix_basis
+
+
+def shot_of(root: Any) -> Any:
+    """The animated camera; None for an import of photos alone."""
+    return next((camera for camera in parts(root, "CAMERA") if camera.setpiece.fps), None)
+
+
+def camera_in_use(scene: Any, root: Any) -> Any:
+    """The scene's camera if it is the import's, else the shot's, else the first photo's; None if it has none."""
+    cameras = parts(root, "CAMERA")
+    return scene.camera if scene.camera in cameras else shot_of(root) or next(iter(cameras), None)
+
+
+def metres_per_unit(scene: Any, root: Any) -> float:
+    """How long a unit of the result's frame is in this scene."""
+    return float(world_matrix(root).median_scale * unit_length(scene))
+
+
+def unit_length(scene: Any) -> float:
+    """Of one Blender unit, in metres."""
+    return 1.0 if scene.unit_settings.system == "NONE" else float(scene.unit_settings.scale_length)
+
+
+def has_real_scale(scene: Any, root: Any) -> bool:
+    """True once a length was given, until the root is scaled by hand or the scene's unit changes."""
+    return math.isclose(root.setpiece.real_scale, metres_per_unit(scene, root), rel_tol=1e-4)
+
+
 def show(obj: Any, shown: bool) -> None:
     obj.hide_viewport = obj.hide_render = not shown
 
@@ -72,7 +110,11 @@ def result_of(root: Any) -> Path | None:
 
 def photos_of(root: Any) -> list[Path]:
     """The inputs that made an import; none if it came from a folder."""
-    return [Path(path) for path in json.loads(root.setpiece.inputs or "[]")]
+    return [Path(path.replace(_HELD, str(held_folder()))) for path in json.loads(root.setpiece.inputs or "[]")]
+
+
+def remember_photos(root: Any, inputs: Sequence[Path]) -> None:
+    root.setpiece.inputs = json.dumps([str(path).replace(str(held_folder()), _HELD) for path in inputs])
 
 
 def plate_of(camera: Any) -> Any:

@@ -8,9 +8,10 @@ import bpy
 import numpy as np
 
 from ..formats.glb import Surface
+from ..formats.splats import Array
 from . import attributes
 from .imports import LIT_SWITCH
-from .nodes import material_tree
+from .nodes import Socket, Tree, material_tree
 
 ROUGHNESS = 0.8  # the photos already hold the highlights
 
@@ -36,9 +37,20 @@ def _material(picture: bytes, name: str) -> bpy.types.Material:
     image.pack(data=picture, data_len=len(picture))
     image.source = "FILE"
     tree, material = material_tree(name)
-    colour = tree.node("ShaderNodeTexImage", image=image, extension="EXTEND")
+    finish_unlit(tree, tree.node("ShaderNodeTexImage", image=image, extension="EXTEND"))
+    return material
+
+
+def finish_unlit(tree: Tree, colour: Socket) -> None:
     unlit = tree.node("ShaderNodeEmission", colour)
     lit = tree.node("ShaderNodeBsdfPrincipled", Base_Color=colour, Roughness=ROUGHNESS)
     mix = tree.node("ShaderNodeMixShader", 0.0, unlit, lit, name=LIT_SWITCH, label=LIT_SWITCH)
     tree.finish("ShaderNodeOutputMaterial", mix)
-    return material
+
+
+def points_object(positions: Array, name: str) -> Any:
+    """Loose vertices, which Blender draws as dots and can snap to."""
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(len(positions))
+    attributes.put(mesh, "position", "FLOAT_VECTOR", positions)
+    return bpy.data.objects.new(name, mesh)

@@ -1,4 +1,4 @@
-"""A .blend of our own, which opens looking through the first photo's camera, in the photos' colours."""
+"""A .blend of our own, which opens looking through the shot's or first photo's camera, in the photos' colours."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any
 
 import bpy
 
-from . import cameras, viewport
+from . import cameras, shots, viewport
 from .importing import import_result
-from .imports import parts
+from .imports import camera_in_use
 
 WORLD_GREY = (0.18, 0.18, 0.18)
 
@@ -18,7 +18,9 @@ def save_as_new_file(result: Path, target: Path) -> None:
     """Blender's scene has to be empty."""
     scene: Any = bpy.context.scene
     root = import_result(scene, result)
-    cameras.activate(scene, parts(root, "CAMERA")[0])
+    cameras.activate(scene, camera := camera_in_use(scene, root))
+    if camera.setpiece.fps:
+        shots.use_timing(scene, *camera.setpiece.frames, camera.setpiece.fps)
     scene.render.resolution_percentage = 100
     scene.world = _grey_world()
     for space in viewport.spaces(bpy.data.screens):

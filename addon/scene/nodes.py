@@ -52,9 +52,10 @@ class Socket:
 
 
 class Tree:
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, clear: bool = True) -> None:
         self.data = data
-        data.nodes.clear()
+        if clear:
+            data.nodes.clear()
 
     def node(self, kind: str, /, *inputs: Any, **settings: Any) -> Socket:
         """Add a node and give its first output. Capitalised settings name inputs; the others are properties."""

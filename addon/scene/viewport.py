@@ -27,17 +27,33 @@ def welcome(root: Any, screens: Iterable[Any], frame: bool = True) -> None:
         if space.shading.color_type == "MATERIAL":  # objects without a texture keep their material's colour
             space.shading.color_type = "TEXTURE"
         if frame and cameras:
-            frame_poses(space, [camera.matrix_basis for camera in cameras])
+            frame_poses(space, [root.matrix_basis @ camera.matrix_basis for camera in cameras])
 
 
 def frame_poses(space: Any, poses: Sequence[Matrix]) -> None:
     """The engine puts the subject near the origin."""
     view, middle = space.region_3d, poses[len(poses) // 2]
     if view.view_perspective != "CAMERA":
-        view.view_distance = STEP_BACK * max(pose.translation.length for pose in poses)
+        view.view_distance = STEP_BACK * max(middle.median_scale, *(pose.translation.length for pose in poses))
+        see_as_far_as(space, view.view_distance)
         aside = SIDEBAR_SHIFT * view.view_distance * space.show_region_ui
-        view.view_location = middle @ Vector((aside, 0, -middle.translation.length))
+        view.view_location = middle.translation + middle.to_quaternion() @ Vector(
+            (aside, 0, -middle.translation.length)
+        )
         view.view_rotation = middle.to_quaternion() @ Quaternion((1, 0, 0), -LOOK_DOWN)
+
+
+def move_along(space: Any, change: Matrix) -> None:
+    """Keep an import in view that was moved and scaled by `change`."""
+    view = space.region_3d
+    view.view_location, view.view_distance = change @ view.view_location, view.view_distance * change.median_scale
+    see_as_far_as(space, view.view_distance)
+
+
+def see_as_far_as(space: Any, distance: float) -> None:
+    """In a scene of millimetres, Blender's usual clipping ends a metre from the eye."""
+    if (more := 10 * distance / space.clip_end) > 1:
+        space.clip_start, space.clip_end = space.clip_start * more, space.clip_end * more
 
 
 def use_photo_colours(scene: Any, space: Any) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 import bpy
 from bpy.props import StringProperty
 
+from ...backend.setpiece.pretrained import catalogue
 from ..engine import jobs
 from ..engine.environment import EXTENSION, VARIABLE, Engine, current_engine, nvidia_card, private_engine, size_text
-from .widgets import Sidebar, job_status, paragraph
+from .widgets import Sidebar, job_status, offline_notice, paragraph
 
 
 def draw_set_up(layout: Any, engine: Engine) -> None:
@@ -39,15 +40,13 @@ def _offer(layout: Any, offers: dict[str, Engine], height: float = 1.0) -> None:
         button = row.operator("setpiece.set_up_engine", text=label, icon="IMPORT" if engine.download else "SETTINGS")
         button.torch, button.download, button.afresh = engine.plan.torch, bool(engine.download), engine.plan.afresh
         column.label(text=f"Downloads {size_text(engine.download)}" if engine.download else "Needs no download")
-    if not bpy.app.online_access and any(engine.download for engine in offers.values()):
-        paragraph(layout, "Downloads need online access.", "INTERNET_OFFLINE")
-        if not bpy.app.online_access_override:
-            layout.prop(bpy.context.preferences.system, "use_online_access")
+    if any(engine.download for engine in offers.values()):
+        offline_notice(layout)
 
 
 def draw_care(layout: Any, engine: Engine) -> None:
     """For an engine that can run."""
-    job = jobs.latest if jobs.latest and jobs.latest.kind != "RECONSTRUCT" else None
+    job = jobs.latest if jobs.latest and jobs.latest.kind in ("SET_UP", "CHECK") else None
     paragraph(
         layout, "The private engine is set up." if engine.plan else f"Shared engine: {engine.python}", "CHECKMARK"
     )
@@ -97,12 +96,21 @@ class SetpiecePreferences(bpy.types.AddonPreferences):
         ),
         subtype="FILE_PATH",
     )
+    models: StringProperty(
+        name="Models Folder",
+        description=(
+            "Where pretrained models are kept, such as a studio's shared folder. "
+            f"If empty, the {catalogue.FOLDER_VARIABLE} environment variable, or else a folder of the user's"
+        ),
+        subtype="DIR_PATH",
+    )
 
     def draw(self, context: Any) -> None:
         layout, engine = self.layout, current_engine()
         paragraph(layout, "Setpiece is in the 3D Viewport's sidebar: press N there, and choose its tab.", "INFO")
         (draw_set_up if awaits_set_up(engine) else draw_care)(layout.box(), engine)
         layout.prop(self, "engine", placeholder=os.environ.get(VARIABLE, "None: use the private engine"))
+        layout.prop(self, "models", placeholder=str(catalogue.folder()))
 
 
 CLASSES = (SETPIECE_PT_engine, SetpiecePreferences)

@@ -6,10 +6,11 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
+from ..handover import FORMATS, available_formats
 from ..scene import viewport
 from ..scene.imports import current_root, parts, role_of
-from ..scene.paths import absolute
-from .operator import HIDDEN, NO_UNDO, FileOperator, Operator
+from ..scene.paths import given
+from .operator import HIDDEN, NO_UNDO, FileOperator, Operator, api, needs
 
 FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"})
 UP = EnumProperty(
@@ -42,9 +43,7 @@ class SETPIECE_OT_import_result(FileOperator):
     directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
 
     def run(self, context: Any) -> str:
-        from ..scene import importing
-
-        return _welcome(context, importing.import_result(context.scene, absolute(self.directory)))
+        return _welcome(context, api().import_result(self.directory))
 
 
 class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
@@ -61,7 +60,33 @@ class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
     def run(self, context: Any) -> str:
         from ..scene import importing
 
-        return _welcome(context, importing.import_splats(context.scene, absolute(self.filepath), self.up))
+        return _welcome(context, importing.import_splats(context.scene, given(self.filepath), self.up))
+
+
+class SETPIECE_OT_export(FileOperator):
+    """Write the cameras, the mesh and the plates for other programs, with your scale and floor, to a new folder"""
+
+    bl_idname = "setpiece.export"
+    bl_label = "Export Layout"
+    bl_options = NO_UNDO
+
+    directory: StringProperty(subtype="DIR_PATH", description="The folder that gets the new one", options=HIDDEN)
+    formats: EnumProperty(
+        name="Formats",
+        items=[(name, *FORMATS[name]) for name in available_formats()],
+        default=set(available_formats()),
+        options={"ENUM_FLAG"},
+    )
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        return needs(context, "This import has no cameras", "CAMERA")
+
+    def draw(self, context: Any) -> None:
+        self.layout.column().prop(self, "formats")
+
+    def run(self, context: Any) -> str:
+        return f"Exported to {api().export(current_root(context.scene), self.directory, self.formats)}"
 
 
 class Export(Operator, ExportHelper):  # type: ignore[misc]
@@ -79,7 +104,7 @@ class Export(Operator, ExportHelper):  # type: ignore[misc]
 
         context.view_layer.update()
         objects = [obj for obj in _to_export(context) if self.shell or role_of(obj) != "SHELL"]
-        return f"Exported {export_splats(objects, absolute(self.filepath), encode, up):,} splats"
+        return f"Exported {export_splats(objects, given(self.filepath), encode, up):,} splats"
 
 
 class SETPIECE_OT_export_ply(Export):
@@ -127,9 +152,16 @@ def import_menu(self: Any, context: Any) -> None:
 
 
 def export_menu(self: Any, context: Any) -> None:
+    self.layout.operator(SETPIECE_OT_export.bl_idname, text="Setpiece Layout (folder)")
     self.layout.operator(SETPIECE_OT_export_ply.bl_idname, text="Gaussian Splats (.ply)")
     self.layout.operator(SETPIECE_OT_export_spz.bl_idname, text="Gaussian Splats (.spz)")
 
 
 MENUS: Any = ((bpy.types.TOPBAR_MT_file_import, import_menu), (bpy.types.TOPBAR_MT_file_export, export_menu))
-CLASSES = (SETPIECE_OT_import_result, SETPIECE_OT_import_splats, SETPIECE_OT_export_ply, SETPIECE_OT_export_spz)
+CLASSES = (
+    SETPIECE_OT_import_result,
+    SETPIECE_OT_import_splats,
+    SETPIECE_OT_export,
+    SETPIECE_OT_export_ply,
+    SETPIECE_OT_export_spz,
+)

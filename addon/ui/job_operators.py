@@ -12,19 +12,21 @@ from ..engine.environment import current_engine
 from ..scene import paths
 from ..scene.imports import current_root, parts, photos_of
 from . import photo_list
-from .operator import NO_UNDO, JobOperator, Operator
+from .operator import NO_UNDO, EngineOperator, JobOperator, Operator, api
 from .properties import OPTION_FIELDS, options_of, with_option_fields
+
+ADD_TIP = "Place the new photos among those of the Result panel's import, without moving its cameras or its layout"
 
 
 def why_not_reconstruct(context: Any, photos: int) -> str:
-    """What keeps a click from starting a reconstruction of so many photos."""
+    """What keeps a click from starting a reconstruction of so many inputs."""
     engine = current_engine()
     if job := jobs.running():
         return "The engine is being set up." if job.kind == "SET_UP" else jobs.BUSY
     if engine.problem or engine.needs_asking:
         return "Set up the engine first."
-    if photos < 2:
-        return "Add at least two photos of one place."
+    if not photos:
+        return "Add photos or a shot first."
     try:
         paths.results_folder(context.scene.setpiece.results)
         options_of(context.scene.setpiece)
@@ -42,25 +44,24 @@ class SETPIECE_OT_reconstruct(JobOperator):
 
     inputs: CollectionProperty(
         type=bpy.types.OperatorFileListElement,
-        description="Photos or folders, by their full paths. Like every argument, it defaults to the panel's",
+        description="Photos, folders, a video or plate.####.exr. Like every argument, it defaults to the panel's",
         options={"SKIP_SAVE"},
     )
     results: StringProperty(description="The folder in which the result gets a new folder", options={"SKIP_SAVE"})
+    add: BoolProperty(description="Add the inputs to the panel's import, whose cameras stay", options={"SKIP_SAVE"})
 
     @classmethod
     def description(cls, context: Any, properties: Any) -> str:
         why_not = why_not_reconstruct(context, len(context.scene.setpiece.photos))
-        return f"{cls.__doc__}.\n\nDisabled: {why_not}" if why_not else ""
+        tip = ADD_TIP if properties.add else cls.__doc__
+        return f"{tip}.\n\nDisabled: {why_not}" if why_not else str(tip)
 
     def start(self, context: Any) -> jobs.Job:
-        from .. import api
-
         scene = context.scene
         given = {name: getattr(self, name) for name in OPTION_FIELDS if self.properties.is_property_set(name)}
-        inputs = [paths.absolute(item.name) for item in self.inputs] or photo_list.paths_of(scene)
-        return api.reconstruct(
-            scene, inputs, options_of(scene.setpiece, **given), self.results or scene.setpiece.results
-        )
+        inputs = [item.name for item in self.inputs] or photo_list.paths_of(scene)
+        options, results = options_of(scene.setpiece, **given), self.results or scene.setpiece.results
+        return api().start_reconstruction(inputs, options, results=results, add=self.add)
 
 
 class SETPIECE_OT_mesh_box(JobOperator):
@@ -79,12 +80,11 @@ class SETPIECE_OT_mesh_box(JobOperator):
         return why_not_reconstruct(context, photos=2)
 
     def start(self, context: Any) -> jobs.Job:
-        from .. import api
         from ..scene import box
 
         scene, root = context.scene, current_root(context.scene)
         options = options_of(scene.setpiece, only={"mesh"}, box=box.box_option(root, parts(root, "BOX")[0]))
-        return api.reconstruct(scene, photos_of(root), options, scene.setpiece.results)
+        return api().start_reconstruction(photos_of(root), options, results=scene.setpiece.results)
 
 
 class SETPIECE_OT_set_up_engine(JobOperator):
@@ -106,28 +106,17 @@ class SETPIECE_OT_set_up_engine(JobOperator):
     afresh: BoolProperty(description="Redo the parts that seem up to date too", options={"SKIP_SAVE"})
 
     def start(self, context: Any) -> jobs.Job:
-        from .. import api
-
-        return api.set_up_engine(None if self.torch == "same" else self.torch, self.download, self.afresh)
+        return api().set_up_engine(None if self.torch == "same" else self.torch, self.download, self.afresh)
 
 
-class SETPIECE_OT_check_engine(JobOperator):
+class SETPIECE_OT_check_engine(EngineOperator):
     """Report the engine's versions, its device, and anything that is wrong with it"""
 
     bl_idname = "setpiece.check_engine"
     bl_label = "Check Engine"
 
-    @classmethod
-    def objection(cls, context: Any) -> str:
-        engine = current_engine()
-        return engine.problem or (
-            jobs.BUSY if jobs.running() else "Set up the engine first" if engine.needs_asking else ""
-        )
-
     def start(self, context: Any) -> jobs.Job:
-        from .. import api
-
-        return api.check_engine()
+        return api().check_engine()
 
 
 class SETPIECE_OT_cancel(Operator):

@@ -8,11 +8,33 @@ import bpy
 
 from ...backend.setpiece.errors import InputError
 from ..engine import jobs
+from ..engine.environment import current_engine
 from ..engine.jobs import Job
+from ..scene.imports import current_root, parts
 
 UNDO: Any = {"UNDO"}
+REDO: Any = {"REGISTER", "UNDO"}
 NO_UNDO: Any = set()
 HIDDEN: Any = {"HIDDEN", "SKIP_SAVE"}
+NO_IMPORT = "Reconstruct or import something first"
+
+
+def api() -> Any:
+    """Loaded by the first click, because it needs numpy."""
+    from .. import api
+
+    return api
+
+
+def needs(context: Any, otherwise: str, *roles: str) -> str:
+    """An objection, unless Blender is in Object Mode and the panel's import has one of these parts."""
+    if not (root := current_root(context.scene)):
+        return NO_IMPORT
+    return otherwise if not parts(root, *roles) else "" if context.mode == "OBJECT" else "Switch to Object Mode first"
+
+
+def view_of(context: Any) -> Any:
+    return context.space_data if context.space_data and context.space_data.type == "VIEW_3D" else None
 
 
 class Operator(bpy.types.Operator):
@@ -75,7 +97,14 @@ class JobOperator(Operator):
 
     def run(self, context: Any) -> str | None:
         job = self.start(context)
-        job.wait()
-        if job.failure:
-            raise InputError("\n".join([*job.output, job.failure]))
+        job.finish()
         return "\n".join([*job.output, *job.notices])
+
+
+class EngineOperator(JobOperator):
+    """A job that needs an engine that can run."""
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        engine = current_engine()
+        return engine.problem or super().objection(context) or "Set up the engine first" * engine.needs_asking

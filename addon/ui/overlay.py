@@ -13,6 +13,7 @@ from ...backend.setpiece.events import Solved
 from ...backend.setpiece.schema import Camera
 from ..formats.splats import Array
 from ..scene import cameras, viewport
+from ..scene.imports import unit_length
 
 CAMERA_COLOUR = (1.0, 0.63, 0.16, 1.0)
 POINT_SIZE = 4
@@ -34,14 +35,17 @@ shown: Overlay | None = None
 def show(solved: Solved, placement: Any) -> None:
     global shown
     hide()
+    if not solved.cameras:
+        return
     size = cameras.display_size(solved.cameras)
     lines = np.concatenate([_frustum(camera, size) for camera in solved.cameras], dtype=np.float32)
-    shown = Overlay(lines, np.array(solved.points, np.float32).reshape(-1, 6), placement or Matrix.Identity(4))
+    matrix = placement or Matrix.Scale(1 / unit_length(bpy.context.scene), 4)
+    shown = Overlay(lines, np.array(solved.points, np.float32).reshape(-1, 6), matrix)
     shown.handler = bpy.types.SpaceView3D.draw_handler_add(_draw, (shown,), "WINDOW", "POST_VIEW")
     screens = [window.screen for window in bpy.context.window_manager.windows]
     if not placement:
         for space in viewport.spaces(screens):
-            viewport.frame_poses(space, [Matrix(cameras.pose(camera).tolist()) for camera in solved.cameras])
+            viewport.frame_poses(space, [matrix @ Matrix(cameras.pose(each).tolist()) for each in solved.cameras])
     for area in (area for screen in screens for area in screen.areas):
         area.tag_redraw()
 
@@ -87,6 +91,7 @@ def _batches(overlay: Overlay) -> list[tuple[Any, Any]]:
         ("FLAT_COLOR", "LINES", overlay.lines, line_colours),
         (for_points, "POINTS", overlay.points[:, :3], point_colours),
     ):
-        shader = gpu.shader.from_builtin(name)
-        batches.append((shader, batch_for_shader(shader, kind, {"pos": positions.tolist(), "color": colours.tolist()})))
+        if len(positions):
+            shader, data = gpu.shader.from_builtin(name), {"pos": positions.tolist(), "color": colours.tolist()}
+            batches.append((shader, batch_for_shader(shader, kind, data)))
     return batches

@@ -1,4 +1,4 @@
-"""The scene's list of photos: what is in it, how each fared, and its thumbnails."""
+"""The scene's list of photos and its shot: what is in it, how each fared, and its thumbnails."""
 
 from __future__ import annotations
 
@@ -11,15 +11,22 @@ import bpy
 import bpy.utils.previews
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.options import PHOTO_SUFFIXES
-from ...backend.setpiece.schema import Camera, LeftOut
+from ...backend.setpiece.options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from ...backend.setpiece.schema import Camera, LeftOut, Shot
+from ...backend.setpiece.sequences import frames_of, is_footage, is_pattern, numbered, pattern_of
+from ..scene import held_images
+from ..scene.paths import held_folder
+
+
+def path_of(photo: Any) -> Path:
+    return held_folder() / photo.path if photo.held else Path(photo.path)
 
 
 def paths_of(scene: Any) -> list[Path]:
-    return [Path(photo.path) for photo in scene.setpiece.photos]
+    return [path_of(photo) for photo in scene.setpiece.photos]
 
 
-def photos_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file())
     except OSError as error:
@@ -27,18 +34,58 @@ def photos_in(folder: Path) -> list[Path]:
 
 
 def add(scene: Any, paths: Iterable[Path]) -> str:
-    """Add the photos among these files, and say what happened."""
+    """Add the photos among these files, and say what happened. A video counts only where there is no photo."""
     given = list(dict.fromkeys(paths))
     photos = [path for path in given if path.suffix.lower() in PHOTO_SUFFIXES and path.is_file()]
+    videos = [path for path in given if path.suffix.lower() in VIDEO_SUFFIXES]
+    if not photos and len(videos) == 1:
+        return add_shot(scene, videos[0])
     if not photos:
-        raise InputError("No JPEG or PNG photos were found there.")
+        raise InputError("A result has one shot: choose one video." if videos else "No photos were found there.")
     known = set(paths_of(scene))
     new = [path for path in photos if path not in known]
     for path in new:
         photo = scene.setpiece.photos.add()
         photo.name, photo.path = path.name, str(path)
-    counts = {"already listed": len(photos) - len(new), "not JPEG or PNG": len(given) - len(photos)}
+    counts = {
+        "already listed": len(photos) - len(new),
+        "videos, which Add Shot takes": len(videos),
+        "not photos": len(given) - len(photos) - len(videos),
+    }
     return "; ".join([f"Photos added: {len(new)}", *(f"{why}: {count}" for why, count in counts.items() if count)])
+
+
+def add_shot(scene: Any, file: Path) -> str:
+    """From a video or any frame of a sequence. It takes the place of the list's shot, at the top."""
+    footage = pattern_of(file) if file.suffix.lower() in PHOTO_SUFFIXES else file
+    if not is_footage(footage) or not (len(frames_of(footage)) > 1 if is_pattern(footage) else footage.is_file()):
+        raise InputError(f"{file.name} is neither a video nor a frame of a numbered sequence.")
+    photos = scene.setpiece.photos
+    if photos and photos[0].is_shot:
+        photos.remove(0)
+    shot = photos.add()
+    shot.name, shot.path, shot.is_shot = footage.name, str(footage), True
+    shot.plate = str(next(iter(frames_of(footage).values()))) if is_pattern(footage) else ""
+    photos.move(len(photos) - 1, 0)
+    scene.setpiece.active_photo = 0
+    return f"The shot is {footage.name}"
+
+
+def add_image(scene: Any, image: Any) -> None:
+    """One that has no file, and is written out for each job."""
+    photos = scene.setpiece.photos
+    if not any(photo.image == image for photo in photos):
+        name = held_images.name_for(image, {photo.name for photo in photos})
+        photo = photos.add()
+        photo.name, photo.path, photo.image, photo.held = name, name, image, True
+
+
+def write_held_images(scene: Any) -> None:
+    for photo in scene.setpiece.photos:
+        if photo.held and not photo.image:
+            raise InputError(f"The image of {photo.name} has been deleted. Take it off the list.")
+        if photo.held:
+            held_images.write(photo.image, photo.path)
 
 
 def mark(
@@ -47,17 +94,22 @@ def mark(
     cameras: Sequence[Camera],
     left_out: Sequence[LeftOut],
     result: Path | None = None,
+    shot: Shot | None = None,
 ) -> None:
     """Note how each photo fared in a solve of `inputs`. With `result`, its upright plate becomes its thumbnail."""
     outcomes = {camera.name: camera for camera in cameras} | {photo.name: photo for photo in left_out}
-    solved = set(map(str, inputs))
-    for photo in scene.setpiece.photos:
-        parts = Path(photo.path).parts if photo.path in solved else ()
+    solved = set(inputs)
+    for photo, path in zip(scene.setpiece.photos, paths_of(scene), strict=True):
+        parts = path.parts if path in solved else ()
         endings = ("/".join(parts[start:]) for start in range(len(parts)))  # a photo's name is an ending of its path
         match next((outcomes[ending] for ending in endings if ending in outcomes), None):
+            case _ if photo.is_shot and parts and shot and result:
+                errors = [frame.error_px for frame in shot.frames if frame.error_px is not None]
+                photo.state, photo.error = "PLACED", sum(errors) / len(errors) if errors else -1
+                photo.camera, photo.plate = shot.name, str(result / numbered(shot.plate, shot.frames[0].number))
             case Camera() as camera:
-                photo.state, photo.error = "PLACED", -1 if camera.error_px is None else camera.error_px
-                photo.camera = camera.name
+                photo.state = "PLACED" if camera.checked else "UNCHECKED"
+                photo.camera, photo.error = camera.name, -1 if camera.error_px is None else camera.error_px
                 photo.plate = str(result / camera.plate) if result else photo.plate
             case LeftOut(reason=reason):
                 photo.state, photo.reason = "LEFT_OUT", reason
@@ -68,8 +120,11 @@ def mark(
 def thumbnail(photo: Any) -> int:
     """An icon, which Blender reads in the background."""
     previews, key = _previews(), photo.plate + photo.path
+    if photo.image and not photo.plate:
+        return bpy.types.UILayout.icon(photo.image)
     if key not in previews:
-        previews.load(key, photo.plate if photo.plate and Path(photo.plate).is_file() else photo.path, "IMAGE")
+        file = photo.plate if photo.plate and Path(photo.plate).is_file() else photo.path
+        previews.load(key, file, "MOVIE" if Path(file).suffix.lower() in VIDEO_SUFFIXES else "IMAGE")
     return previews[key].icon_id
 
 

@@ -1,19 +1,19 @@
 """Filling and emptying the list of photos."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 
-from ...backend.setpiece.options import PHOTO_SUFFIXES
-from ..scene.paths import absolute
+from ...backend.setpiece.options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from ..scene.held_images import is_held
+from ..scene.paths import absolute, given
 from . import photo_list
 from .operator import HIDDEN, FileOperator, Operator
 
 
 class SETPIECE_OT_add_photos(FileOperator):
-    """Add JPEG or PNG photos to the list. With none selected, add all that are in the folder"""
+    """Add photos to the list. With none selected, add all that are in the folder"""
 
     bl_idname = "setpiece.add_photos"
     bl_label = "Add Photos to Setpiece"
@@ -24,13 +24,13 @@ class SETPIECE_OT_add_photos(FileOperator):
     filter_folder: BoolProperty(default=True, options=HIDDEN)
 
     def run(self, context: Any) -> str:
-        folder = absolute(self.directory)
+        folder = given(self.directory)
         chosen = [folder / file.name for file in self.files if file.name]
-        return photo_list.add(context.scene, chosen or photo_list.photos_in(folder))
+        return photo_list.add(context.scene, chosen or photo_list.files_in(folder))
 
 
 class SETPIECE_OT_add_folder(FileOperator):
-    """Add every JPEG and PNG photo in a folder to the list"""
+    """Add every photo in a folder to the list"""
 
     bl_idname = "setpiece.add_folder"
     bl_label = "Add Folder"
@@ -40,7 +40,26 @@ class SETPIECE_OT_add_folder(FileOperator):
     filter_folder: BoolProperty(default=True, options=HIDDEN)
 
     def run(self, context: Any) -> str:
-        return photo_list.add(context.scene, photo_list.photos_in(absolute(self.directory)))
+        return photo_list.add(context.scene, photo_list.files_in(given(self.directory)))
+
+
+class SETPIECE_OT_add_shot(Operator):
+    """Choose a video, or any one frame of a numbered sequence, to solve as one animated camera"""
+
+    bl_idname = "setpiece.add_shot"
+    bl_label = "Add Shot"
+
+    filepath: StringProperty(subtype="FILE_PATH", options=HIDDEN)
+    filter_image: BoolProperty(default=True, options=HIDDEN)
+    filter_movie: BoolProperty(default=True, options=HIDDEN)
+    filter_folder: BoolProperty(default=True, options=HIDDEN)
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def run(self, context: Any) -> str:
+        return photo_list.add_shot(context.scene, given(self.filepath))
 
 
 class SETPIECE_OT_add_references(Operator):
@@ -54,7 +73,15 @@ class SETPIECE_OT_add_references(Operator):
         return "" if _references(context) else "Select image empties first"
 
     def run(self, context: Any) -> str:
-        return photo_list.add(context.scene, _references(context))
+        scene, files, said = context.scene, [], []
+        for image in _references(context):
+            if is_held(image):
+                photo_list.add_image(scene, image)
+            elif image.source in ("MOVIE", "SEQUENCE"):
+                said.append(photo_list.add_shot(scene, absolute(image.filepath, image.library)))
+            else:
+                files.append(absolute(image.filepath, image.library))
+        return "; ".join([*said, photo_list.add(scene, files)] if files else said)
 
 
 class SETPIECE_OT_remove_photo(Operator):
@@ -88,21 +115,21 @@ class SETPIECE_OT_clear_photos(Operator):
 class SETPIECE_FH_photos(bpy.types.FileHandler):
     bl_label = "Setpiece Photos"
     bl_import_operator = SETPIECE_OT_add_photos.bl_idname
-    bl_file_extensions = ";".join(PHOTO_SUFFIXES)
+    bl_file_extensions = ";".join(PHOTO_SUFFIXES + VIDEO_SUFFIXES)
 
     @classmethod
     def poll_drop(cls, context: Any) -> bool:
         return bool(context.area and context.area.type == "VIEW_3D")
 
 
-def _references(context: Any) -> list[Path]:
-    images = [obj.data for obj in context.selected_objects if obj.type == "EMPTY" and obj.data]
-    return [absolute(image.filepath, image.library) for image in images]
+def _references(context: Any) -> list[Any]:
+    return [obj.data for obj in context.selected_objects if obj.type == "EMPTY" and obj.data]
 
 
 CLASSES = (
     SETPIECE_OT_add_photos,
     SETPIECE_OT_add_folder,
+    SETPIECE_OT_add_shot,
     SETPIECE_OT_add_references,
     SETPIECE_OT_remove_photo,
     SETPIECE_OT_clear_photos,

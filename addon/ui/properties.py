@@ -18,26 +18,31 @@ from bpy.props import (
 )
 
 from ...backend.setpiece.options import ABOUT, Options
-from ..scene import imports
+from ..scene import imports, optics, paths
 
-OPTION_FIELDS = ("quality", "only", "device", "triangles", "splats")
+OPTION_FIELDS = ("quality", "only", "device", "model", "triangles", "splats", "focal", "sensor", "fps", "masks")
 FOLDER_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5, 0) else set()
-_ACRONYMS = ("cpu", "cuda", "mps")
+_SPELLINGS = {"cpu": "CPU", "cuda": "CUDA", "mps": "MPS", "da3-small": "DA3 Small", "da3-base": "DA3 Base"}
+EYE_HEIGHT = 1.6  # metres
+_DIGITS = 6  # of a float property that count: 23.976 is stored as 23.97599983
 
 
 def with_option_fields(cls: Any) -> Any:
-    """Give a property group or an operator a property for each of the engine's options that is a plain choice."""
+    """Give a property group or an operator a property for each of the engine's options that the panel shows."""
     flags = {"SKIP_SAVE"} if issubclass(cls, bpy.types.Operator) else set()
     for name in OPTION_FIELDS:
         about, default = ABOUT[name], getattr(Options, name)
         shown: Any = {"name": about.label, "description": about.help, "options": flags}
-        items = [
-            (word, word.upper() if word in _ACRONYMS else word.title(), tip) for word, tip in about.choices.items()
-        ]
+        items = [(word, _SPELLINGS.get(word, word.title()), tip) for word, tip in about.choices.items()]
         if isinstance(default, tuple):
             field = EnumProperty(items=items, default=set(default), **shown | {"options": flags | {"ENUM_FLAG"}})
         elif items:
             field = EnumProperty(items=items, default=default, **shown)
+        elif default is None:
+            field = StringProperty(subtype="DIR_PATH", **shown | {"options": flags | FOLDER_OPTIONS})
+        elif isinstance(default, float):
+            unit: Any = "NONE" if name == "fps" else "CAMERA"
+            field = FloatProperty(default=default, min=0, step=100, precision=3, unit=unit, **shown)
         else:
             field = IntProperty(default=default, min=0, soft_max=5_000_000, step=10_000, **shown)
         cls.__annotations__[name] = field
@@ -47,13 +52,18 @@ def with_option_fields(cls: Any) -> Any:
 def options_of(settings: Any, **overrides: Any) -> Options:
     values = {name: getattr(settings, name) for name in OPTION_FIELDS} | overrides
     only = tuple(name for name in ABOUT["only"].choices if name in values["only"] or name == "cameras")
-    values["only"] = only
-    return Options(**values)
+    typed = {name: float(f"{value:.{_DIGITS}g}") for name, value in values.items() if isinstance(value, float)}
+    return Options(
+        **values | typed | {"only": only, "masks": paths.given(values["masks"]) if values["masks"] else None}
+    )
 
 
 class SetpiecePhoto(bpy.types.PropertyGroup):
-    path: StringProperty()
-    state: EnumProperty(items=[(state, state, "") for state in ("NEW", "PLACED", "LEFT_OUT")])
+    path: StringProperty(description="In full; for a held image, the name of the file that it is written to")
+    is_shot: BoolProperty(description="It is a video, or the pattern of a sequence")
+    held: BoolProperty(description="It is an image of this .blend")
+    image: PointerProperty(type=bpy.types.Image)
+    state: EnumProperty(items=[(state, state, "") for state in ("NEW", "PLACED", "UNCHECKED", "LEFT_OUT")])
     error: FloatProperty(description="Mean error of its tie points in pixels; negative if it has none")
     reason: StringProperty(description="Why it was left out")
     camera: StringProperty(description="Its name in the result")
@@ -70,6 +80,18 @@ def _output(name: str) -> Any:
     return BoolProperty(name=name.title(), description=tip, get=lambda self: name in self.only, set=put, options=set())
 
 
+def _length(stored: str, name: str, tip: str) -> Any:
+    """A length that is kept in metres, so that its default suits a scene in any unit."""
+
+    def get(self: Any) -> float:
+        return float(getattr(self, stored)) / imports.unit_length(self.id_data)
+
+    def put(self: Any, length: float) -> None:
+        setattr(self, stored, length * imports.unit_length(self.id_data))
+
+    return FloatProperty(name=name, description=tip, subtype="DISTANCE", min=0, get=get, set=put, options=set())
+
+
 @with_option_fields
 class SetpieceScene(bpy.types.PropertyGroup):
     make_mesh: _output("mesh")
@@ -83,6 +105,10 @@ class SetpieceScene(bpy.types.PropertyGroup):
         options=FOLDER_OPTIONS,
     )
     root: PointerProperty(type=bpy.types.Object)
+    distance_metres: FloatProperty(default=1)
+    height_metres: FloatProperty(default=EYE_HEIGHT)
+    distance: _length("distance_metres", "Distance", "The real distance between the two points that you pick")
+    height: _length("height_metres", "Camera Height", "The lens's real height above the floor, in the current frame")
 
 
 def _switch(
@@ -121,14 +147,32 @@ def _fade_plates(self: Any, opacity: float) -> None:
         plate.alpha = opacity
 
 
+def _set_overscan(self: Any, on: bool) -> None:
+    """A scene that renders this camera at its resolution goes on doing so."""
+    camera, before = self.id_data, self.resolution[:]
+    optics.set_overscan(camera, on)
+    for scene in bpy.data.scenes:
+        if scene.camera == camera and (scene.render.resolution_x, scene.render.resolution_y) == before:
+            scene.render.resolution_x, scene.render.resolution_y = self.resolution
+
+
 class SetpieceObject(bpy.types.PropertyGroup):
     role: EnumProperty(items=[(role, role, "") for role in imports.ROLES])
     photo: StringProperty(description="The name of a camera's photo in the result")
-    resolution: IntVectorProperty(size=2, description="Of a camera's photo")
+    resolution: IntVectorProperty(size=2, description="What a camera renders")
+    margin: IntVectorProperty(size=2, description="The pixels that a camera's plate adds to the footage on each side")
+    overscanned: BoolProperty(description="The camera's frame includes that margin")
+    checked: BoolProperty(description="Matches with other photos confirm the camera", default=True)
+    fps: FloatProperty(description="Of a shot's camera; 0 for a photo's")
+    frames: IntVectorProperty(size=2, description="A shot's first and last frame")
+    real_scale: FloatProperty(description="The metres in a unit of the result, once the user has given a length")
+    solved_with: StringProperty(description="The options that bear on this import's cameras")
+    kept_cameras: BoolProperty(description="Its cameras were taken over from another result")
     inputs: StringProperty(description="The photos that made this import, as a JSON list")
     notes: StringProperty(description="What the user should know about this import, a line each")
 
     show_mesh: _shown("Mesh", "Show the mesh in the viewport and in renders", "MESH")
+    show_points: _shown("Points", "Show the tie points, to pick and to snap to", "POINTS")
     show_splats: _shown("Splats", "Show the splats in the viewport and in renders", "SPLATS")
     show_shell: _shown("Shell", "Show the splats of the sky and the far background", "SHELL")
     lit: _switch(
@@ -145,9 +189,16 @@ class SetpieceObject(bpy.types.PropertyGroup):
         lambda modifier: modifier.show_render,
         _crop,
     )
+    overscan: BoolProperty(
+        name="Overscan",
+        description="Widen the sensor and the resolution to the whole plate, for a render that will be distorted again",
+        get=lambda self: self.overscanned,
+        set=_set_overscan,
+        options=set(),
+    )
     plate_opacity: FloatProperty(
-        name="Photo Opacity",
-        description="Fade the photo over the scene while looking through its camera",
+        name="Plate Opacity",
+        description="Fade the plate over the scene while looking through its camera",
         subtype="FACTOR",
         min=0,
         max=1,

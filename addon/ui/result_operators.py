@@ -2,23 +2,14 @@
 
 from typing import Any
 
+import bpy
 from bpy.props import IntProperty, StringProperty
 
 from ...backend.setpiece.errors import InputError
+from ...backend.setpiece.schema import REPORT_FILE
 from ..scene import viewport
-from ..scene.imports import current_root, parts, role_of
-from .operator import Operator
-
-NO_IMPORT = "Reconstruct or import something first"
-
-
-def _needs(context: Any, otherwise: str, *roles: str) -> str:
-    root = current_root(context.scene)
-    return NO_IMPORT if not root else "" if parts(root, *roles) else otherwise
-
-
-def _view(context: Any) -> Any:
-    return context.space_data if context.space_data and context.space_data.type == "VIEW_3D" else None
+from ..scene.imports import camera_in_use, current_root, parts, result_of, role_of
+from .operator import NO_IMPORT, NO_UNDO, Operator, needs, view_of
 
 
 class SETPIECE_OT_choose_import(Operator):
@@ -53,19 +44,24 @@ class SETPIECE_OT_look_through(Operator):
 
     @classmethod
     def objection(cls, context: Any) -> str:
-        return _needs(context, "This import has no cameras", "CAMERA")
+        root = current_root(context.scene)
+        return NO_IMPORT if not root else "" if parts(root, "CAMERA") else "This import has no cameras"
 
     def run(self, context: Any) -> None:
-        from ..scene import cameras
+        from ..scene import cameras, compositing
 
-        scene, view = context.scene, _view(context)
+        scene, view = context.scene, view_of(context)
         choices = parts(current_root(scene), "CAMERA")
         named = (camera for camera in choices if camera.setpiece.photo == self.camera)
         present = next(named, None) if self.camera else scene.camera
         if self.camera and not present:
             raise InputError(f"The import in the Result panel has no camera for {self.camera}.")
-        camera = choices[(choices.index(present) + self.step) % len(choices) if present in choices else 0]
+        if present in choices:
+            camera = choices[(choices.index(present) + self.step) % len(choices)]
+        else:
+            camera = camera_in_use(scene, current_root(scene))
         cameras.activate(scene, camera)
+        compositing.follow(scene, camera)
         if view:
             viewport.look_through(view, context.area, camera)
 
@@ -77,7 +73,25 @@ class SETPIECE_OT_use_photo_colors(Operator):
     bl_label = "Match Photo Colors"
 
     def run(self, context: Any) -> None:
-        viewport.use_photo_colours(context.scene, _view(context))
+        viewport.use_photo_colours(context.scene, view_of(context))
+
+
+class SETPIECE_OT_open_report(Operator):
+    """Open the result's report in a browser: the error of each frame and photo, and what was left out"""
+
+    bl_idname = "setpiece.open_report"
+    bl_label = "Open Report"
+    bl_options = NO_UNDO
+
+    @classmethod
+    def objection(cls, context: Any) -> str:
+        return "" if current_root(context.scene) else NO_IMPORT
+
+    def run(self, context: Any) -> None:
+        folder = result_of(current_root(context.scene))
+        if not (folder and (folder / REPORT_FILE).is_file()):
+            raise InputError(f"This import has no result folder with a {REPORT_FILE}. It may have been moved.")
+        bpy.ops.wm.url_open(url=(folder / REPORT_FILE).as_uri())
 
 
 class SETPIECE_OT_add_box(Operator):
@@ -88,9 +102,7 @@ class SETPIECE_OT_add_box(Operator):
 
     @classmethod
     def objection(cls, context: Any) -> str:
-        if context.mode != "OBJECT":
-            return "Switch to Object Mode first"
-        return _needs(context, "This import has no mesh and no splats", "MESH", "SPLATS")
+        return needs(context, "This import has no mesh and no splats", "MESH", "SPLATS")
 
     def run(self, context: Any) -> None:
         from ..scene import box
@@ -123,6 +135,7 @@ CLASSES = (
     SETPIECE_OT_choose_import,
     SETPIECE_OT_look_through,
     SETPIECE_OT_use_photo_colors,
+    SETPIECE_OT_open_report,
     SETPIECE_OT_add_box,
     SETPIECE_OT_remove_box,
 )

@@ -6,10 +6,12 @@ import bpy
 
 from ..scene import viewport
 from ..scene.imports import crops, current_root, parts, roots
-from .widgets import Sidebar, paragraph
+from .widgets import UNCHECKED, Sidebar, paragraph
 
+NAMED = 4  # of the unchecked cameras
 TOGGLES: Any = (
     ("MESH", "show_mesh", "OUTLINER_DATA_MESH"),
+    ("POINTS", "show_points", "STICKY_UVS_DISABLE"),
     ("SPLATS", "show_splats", "OUTLINER_DATA_POINTCLOUD"),
     ("SHELL", "show_shell", "WORLD"),
 )
@@ -33,8 +35,10 @@ class SETPIECE_PT_result(Sidebar):
 
     def draw(self, context: Any) -> None:
         layout, scene, root = self.layout, context.scene, current_root(context.scene)
-        layout.menu("SETPIECE_MT_imports", text=root.name, icon="OUTLINER_COLLECTION", translate=False)
-        toggles = layout.row(align=True)
+        row = layout.row(align=True)
+        row.menu("SETPIECE_MT_imports", text=root.name, icon="OUTLINER_COLLECTION", translate=False)
+        row.operator("setpiece.open_report", text="", icon="TEXT")
+        toggles = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
         for role, name, icon in TOGGLES:
             if parts(root, role):
                 toggles.prop(root.setpiece, name, icon=icon)
@@ -44,12 +48,15 @@ class SETPIECE_PT_result(Sidebar):
             column = layout.column(align=True)
             row = column.row(align=True)
             row.operator("setpiece.look_through", text="", icon="TRIA_LEFT").step = -1
-            label = scene.camera.name if looking else "Look Through Photo"
+            label = scene.camera.name if looking else "Look Through Camera"
             row.operator("setpiece.look_through", text=label, icon="VIEW_CAMERA", depress=looking, translate=False)
             row.operator("setpiece.look_through", text="", icon="TRIA_RIGHT").step = 1
             row = column.row(align=True)
             row.active = looking
             row.prop(root.setpiece, "plate_opacity")
+            if unchecked := [camera.name for camera in cameras if not camera.setpiece.checked]:
+                names = ", ".join(unchecked[:NAMED]) + ", …" * (len(unchecked) > NAMED)
+                paragraph(layout, f"Unchecked cameras ({len(unchecked)}): {names}. {UNCHECKED}", "QUESTION")
         if root.setpiece.show_mesh:
             layout.prop(root.setpiece, "lit")
         if not viewport.has_photo_colours(scene, context.space_data):
@@ -74,6 +81,7 @@ def _draw_others(layout: Any, scene: Any, root: Any) -> None:
 class SETPIECE_PT_box(Sidebar):
     bl_label = "Box"
     bl_parent_id = "SETPIECE_PT_result"
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
         layout, root = self.layout, current_root(context.scene)

@@ -11,6 +11,7 @@ from ..engine.jobs import Job
 
 MARGINS = 70  # pixels of a region that a boxed label cannot use, with the sidebar's tabs
 ICON_WIDTH = 22
+UNCHECKED = "No match with another photo confirms this, so it may be degrees off."
 
 
 class Sidebar(bpy.types.Panel):
@@ -50,6 +51,13 @@ def job_status(layout: Any, job: Job) -> None:
         box.operator("setpiece.copy_details", icon="COPYDOWN")
     elif job.cancelled:
         paragraph(layout, "Cancelled.", "INFO")
+
+
+def offline_notice(layout: Any) -> None:
+    if not bpy.app.online_access:
+        paragraph(layout, "Downloads need online access.", "INTERNET_OFFLINE")
+        if not bpy.app.online_access_override:
+            layout.prop(bpy.context.preferences.system, "use_online_access")
 
 
 def time_left(seconds: float) -> str:

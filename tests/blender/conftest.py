@@ -1,6 +1,7 @@
 import extension
 import pytest
 import synthetic
+import synthetic_shot
 from scripted import ScriptedEngine
 
 extension.enable()  # here, so that test modules can import the add-on
@@ -14,6 +15,11 @@ def scene():
 @pytest.fixture
 def result(tmp_path):
     return synthetic.write_result(tmp_path / "yard", shell=20)
+
+
+@pytest.fixture
+def shot(tmp_path):
+    return synthetic_shot.write_shot(tmp_path / "walk")
 
 
 @pytest.fixture

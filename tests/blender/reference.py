@@ -2,7 +2,8 @@
 
 import bpy
 import numpy as np
-from mathutils import Quaternion
+from bpy_extras.object_utils import world_to_camera_view
+from mathutils import Quaternion, Vector
 from PIL import Image
 
 
@@ -53,3 +54,16 @@ def render_scene(path, engine="CYCLES", samples=16):
 
 def psnr(first, second):
     return -10 * np.log10(np.mean((first - second) ** 2))
+
+
+def pixels_in(scene, camera, points, size=None):
+    """Where Blender says that world points land, from the top-left corner."""
+    if size:
+        scene.render.resolution_x, scene.render.resolution_y = size
+    seen = np.array([world_to_camera_view(scene, camera, Vector(point))[:2] for point in points])
+    return (seen * [1, -1] + [0, 1]) * [scene.render.resolution_x, scene.render.resolution_y]
+
+
+def in_world(root, points):
+    bpy.context.view_layer.update()
+    return np.array([root.matrix_world @ Vector(point) for point in points])

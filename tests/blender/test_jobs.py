@@ -10,7 +10,6 @@ from bl_ext.user_default.setpiece.addon.engine.process import clean_environment
 from bl_ext.user_default.setpiece.addon.scene.imports import current_root, parts, result_of, roots
 from bl_ext.user_default.setpiece.addon.ui import overlay, photo_list
 from bl_ext.user_default.setpiece.addon.ui.job_operators import why_not_reconstruct
-from bl_ext.user_default.setpiece.backend.setpiece.options import Options
 from scripted import tick_until
 
 
@@ -26,7 +25,7 @@ def photos(scene, tmp_path):
 
 
 def click(scene):
-    return api.reconstruct(scene, photo_list.paths_of(scene), Options(), scene.setpiece.results)
+    return api.start_reconstruction(photo_list.paths_of(scene), results=scene.setpiece.results)
 
 
 def test_a_script_gets_a_finished_import(scene, engine, result, photos):

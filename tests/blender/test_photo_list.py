@@ -22,7 +22,7 @@ def test_files_folders_and_references(scene, result):
 
 
 def test_a_folder_without_photos_says_so(tmp_path):
-    with pytest.raises(RuntimeError, match="No JPEG or PNG"):
+    with pytest.raises(RuntimeError, match="No photos"):
         bpy.ops.setpiece.add_folder(directory=str(tmp_path))
 
 

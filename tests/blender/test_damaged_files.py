@@ -1,0 +1,72 @@
+"""A damaged PLY or GLB gives sound arrays or an InputError, in little memory."""
+
+import json
+import struct
+import tracemalloc
+
+import numpy as np
+import pytest
+import synthetic
+from bl_ext.user_default.setpiece.addon.formats.glb import read_glb
+from bl_ext.user_default.setpiece.addon.formats.ply import read_ply
+from bl_ext.user_default.setpiece.addon.formats.spz import spz_bytes
+from bl_ext.user_default.setpiece.backend.setpiece.errors import InputError
+from mutations import damaged_bytes, damaged_trees
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def survivors(read, path, files):
+    found, refused = [], 0
+    tracemalloc.start()
+    try:
+        for data in files:
+            path.write_bytes(data)
+            tracemalloc.reset_peak()
+            before = tracemalloc.get_traced_memory()[0]
+            try:
+                found.append(read(path))
+            except InputError as error:
+                assert path.name in str(error) and len(str(error)) < 500
+                refused += 1
+            assert tracemalloc.get_traced_memory()[1] - before < 10e6
+    finally:
+        tracemalloc.stop()
+    assert found and refused
+    return found
+
+
+def assert_sound(surface):
+    count = len(surface.triangles)
+    assert (surface.vertices.shape[1], surface.triangles.shape, surface.uvs.shape) == (3, (count, 3), (count, 3, 2))
+    assert np.isfinite(surface.vertices.astype(np.float32)).all() and np.isfinite(surface.uvs).all()
+    assert ((surface.triangles >= 0) & (surface.triangles < len(surface.vertices))).all()
+    assert surface.texture
+
+
+@pytest.mark.parametrize("text", [False, True], ids=["binary", "ascii"])
+def test_a_damaged_ply(text, tmp_path):
+    data = synthetic.write_ply(tmp_path / "a.ply", synthetic.splat_table(4, 1), text=text).read_bytes()
+    for splats in survivors(read_ply, tmp_path / "a.ply", damaged_bytes(data, 300, data.index(b"end_header"))):
+        assert all(np.isfinite(values).all() and len(values) == len(splats) for values in vars(splats).values())
+        assert np.allclose(np.linalg.norm(splats.rotations, axis=1), 1, atol=1e-3)
+        assert spz_bytes(splats)
+
+
+def test_a_glb_with_damaged_bytes(tmp_path):
+    synthetic.write_glb(path := tmp_path / "a.glb", 2)
+    for surface in survivors(read_glb, path, damaged_bytes(path.read_bytes(), 300)):
+        assert_sound(surface)
+
+
+def test_a_glb_with_a_damaged_description(tmp_path):
+    synthetic.write_glb(path := tmp_path / "a.glb", 2)
+    data = path.read_bytes()
+    end = 20 + struct.unpack_from("<I", data, 12)[0]
+    texts = [json.dumps(tree).encode() for tree in damaged_trees(json.loads(data[20:end]), 400)] + [b"[" * 10**5]
+    files = (
+        struct.pack("<4sIII4s", b"glTF", 2, 20 + len(text) + len(data) - end, len(text), b"JSON") + text + data[end:]
+        for text in texts
+    )
+    for surface in survivors(read_glb, path, files):
+        assert_sound(surface)
