@@ -1,6 +1,7 @@
 """Our Depth Anything 3 against its makers' code, with random weights, and against DINOv2's real ones."""
 
 import os
+from dataclasses import replace
 
 import makers
 import numpy as np
@@ -10,10 +11,11 @@ import torch
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from scipy.spatial.transform import Rotation
 
 from setpiece.core.camera import View
 from setpiece.errors import InputError
-from setpiece.pretrained.attention import attend_in_tiles
+from setpiece.pretrained import attention
 from setpiece.pretrained.catalogue import CATALOGUE, FOLDER_VARIABLE
 from setpiece.pretrained.da3 import geometer
 from setpiece.pretrained.da3.backbone import Backbone
@@ -102,6 +104,15 @@ def test_equals_the_makers_code_for_any_count_reference_and_mix_of_sizes(small, 
     assert_same(small, theirs, mixed, known)
 
 
+def test_pytorchs_own_layers_which_gpus_use_give_the_same(small, sample, monkeypatch):
+    pictures = sample[0][:3]
+    wanted = small.predict(pictures)
+    monkeypatch.setattr(attention, "_on_cpu", lambda x: False)
+    for found, guess in zip(small.predict(pictures), wanted, strict=True):
+        np.testing.assert_allclose(found.depth, guess.depth, rtol=TOLERANCE)
+        np.testing.assert_allclose(found.view.world_to_camera, guess.view.world_to_camera, atol=TOLERANCE)
+
+
 def test_a_panorama_does_not_crop_the_other_pictures_to_a_strip(small, sample):
     picture = sample[0][0]
     guesses = small.predict([picture, picture[:100], picture[:1]])
@@ -120,9 +131,11 @@ def test_depth_follows_the_unit_of_known_cameras(small, sample, count):
 
 def test_known_cameras_in_one_place_give_depth_and_the_thread_count_stays(small, sample):
     before = torch.get_num_threads()
+    turns = Rotation.random(3, 0).as_matrix()
+    panning = [replace(sample[1][0], world_to_camera=np.column_stack([turn, turn @ [3, 0, 1]])) for turn in turns]
     for count in (1, 3):
-        guesses = small.predict(sample[0][:count], [sample[1][0]] * count)
-        assert all(np.isfinite(guess.depth).all() and (guess.depth > 0).all() for guess in guesses)
+        guesses = small.predict(sample[0][:count], panning[:count])
+        assert all(np.abs(np.log(guess.depth)).max() < 10 for guess in guesses)
     assert torch.get_num_threads() == before
 
 
@@ -151,7 +164,7 @@ def test_the_attention_kernel_equals_plain_attention(queries, keys, size, sharpn
     generator = torch.Generator().manual_seed(keys)
     q, k, v = (torch.randn(2, count, size, generator=generator) for count in (queries, keys, keys))
     wanted = torch.softmax(sharpness * q.double() @ k.double().mT / size**0.5, 2) @ v.double()
-    found = attend_in_tiles(sharpness * q, k, v)
+    found = attention.attend_in_tiles(sharpness * q, k, v)
     assert (found - wanted.transpose(0, 1).flatten(1)).abs().max() < 5e-5
 
 

@@ -123,8 +123,15 @@ def _add(total: Any, factor: float, row: Any) -> Any:
 
 @inline
 def _blend(table: Array, at: int, kept: Array, rows: Any) -> None:
-    """Four rows of `table` are multiplied by `kept`, and `rows` are added."""
-    for row in range(_ROWS):
-        for vector in range(3):
-            here = at + row * _TILE + vector * WIDTH
-            store(table, here, load(table, here) * load(kept, vector * WIDTH) + rows[row][vector])
+    """Four rows of `table` are multiplied by `kept`, and `rows` are added. A loop over a tuple would spill it."""
+    _blend_row(table, at, kept, rows[0])
+    _blend_row(table, at + _TILE, kept, rows[1])
+    _blend_row(table, at + 2 * _TILE, kept, rows[2])
+    _blend_row(table, at + 3 * _TILE, kept, rows[3])
+
+
+@inline
+def _blend_row(table: Array, at: int, kept: Array, row: Any) -> None:
+    store(table, at, load(table, at) * load(kept, 0) + row[0])
+    store(table, at + WIDTH, load(table, at + WIDTH) * load(kept, WIDTH) + row[1])
+    store(table, at + 2 * WIDTH, load(table, at + 2 * WIDTH) * load(kept, 2 * WIDTH) + row[2])

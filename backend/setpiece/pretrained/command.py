@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..events import Advance, Failed, Listener, Notice, Progress
+from ..events import Advance, Listener, Notice, Progress
 from ..options import DEVICES
 from .catalogue import CATALOGUE, Model, choose, folder, installed
 
@@ -101,8 +100,7 @@ def _check(sample: Path, device: str, listen: Listener) -> None:
             listen(Notice(f"{model.name}: {figure}"))
             failed += [] if figure.passes else [model.name]
     if failed:
-        listen(Failed(f"The check failed for {' and '.join(dict.fromkeys(failed))}."))
-        sys.exit(1)
+        raise InputError(f"The check failed for {' and '.join(dict.fromkeys(failed))}. --model bundled does without.")
 
 
 def _progress(stage: str, listen: Listener) -> Advance:

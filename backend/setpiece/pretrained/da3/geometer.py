@@ -24,8 +24,9 @@ _NARROWEST_CROP = 280  # as of 16:9. One panorama must not cut every other pictu
 _MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])  # ImageNet's
 _LEAST_TANGENT = 1e-6  # the network can give a field of view of zero
 _SAME_PLACE = 1e-3  # of the farthest camera's distance
+_ROUNDING = 1e-10  # of a coordinate
 # Memory for each unit of the network's width, from the peaks of square pictures, which are the largest.
-_BYTES_PER_PICTURE, _BYTES_PER_THREAD = 60_000, 400_000
+_BYTES_PER_PICTURE, _BYTES_PER_THREAD = 60_000, 450_000
 
 
 class DepthAnything3:
@@ -87,9 +88,16 @@ def _half_sides(window: Window) -> Array:
     return np.array([side.stop - side.start for side in window]) / 2
 
 
+def _offsets(views: Sequence[View]) -> Array:
+    """Of the centres from the first. All zero for a camera that only turns."""
+    centres = np.array([view.centre for view in views])
+    offsets = centres - centres[0]
+    return offsets * (np.abs(offsets).max() > _ROUNDING * np.abs(centres).max())
+
+
 def _encode(views: Sequence[View], windows: Sequence[Window]) -> Array:
     """The cameras as seen from the first, with their median distance from it as the unit."""
-    centres = (np.array([view.centre for view in views]) - views[0].centre) @ views[0].rotation.T
+    centres = _offsets(views) @ views[0].rotation.T
     distances = np.sort(np.linalg.norm(centres, axis=1))
     median, farthest = distances[(len(views) - 1) // 2], distances[-1]
     unit = median if median > _SAME_PLACE * farthest else farthest or 1.0
@@ -110,8 +118,8 @@ def _decode(camera: Array, picture: Array, window: Window) -> View:
 
 def _scale(known: Sequence[View], predicted: Sequence[View]) -> float:
     """Of the similarity that best takes the known centres to the predicted; 1 if the known are all in one place."""
-    source, target = (np.array([view.centre for view in views]) for views in (known, predicted))
-    if np.allclose(source, source[0], rtol=1e-9, atol=0):
+    source, target = _offsets(known), _offsets(predicted)
+    if not source.any():
         return 1.0
     source, target = source - source.mean(0), target - target.mean(0)
     covariance = target.T @ source

@@ -61,7 +61,7 @@ class Network(nn.Module):
     ) -> tuple[Tensor, list[Tensor]]:
         """Cameras (n, 9), and for each image (3, h, w) the head's maps (2, h, w), on the CPU.
 
-        The cameras are in the frame of the `known` ones, or else of the reference image, which None leaves to the model.
+        The cameras are in the frame of the `known` ones, or else of the reference image. None lets the model choose.
         """
         backbone, device = self.backbone["pretrained"], images[0].device
         levels: list[list[Tensor]] = [[] for _ in images]
