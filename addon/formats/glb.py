@@ -12,8 +12,9 @@ import numpy as np
 from ...backend.setpiece.errors import InputError
 from .splats import Array
 
-_COMPONENTS = {5121: "u1", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_INDICES, _FLOATS = {5121: "u1", 5123: "<u2", 5125: "<u4"}, {5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3}
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, struct.error)
 _JSON_START = 20  # after the file's header and the first chunk's
 
 
@@ -30,8 +31,8 @@ def read_glb(path: Path) -> Surface:
         return _surface(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, LookupError, TypeError, struct.error) as error:
-        raise InputError(f"{path} is damaged or was not written by Setpiece: {error}.") from error
+    except _DAMAGE as error:
+        raise InputError(f"{path} is damaged or was not written by Setpiece: {error!s:.200}.") from error
 
 
 def _surface(data: bytes) -> Surface:
@@ -43,20 +44,30 @@ def _surface(data: bytes) -> Surface:
 
     def view(index: int) -> memoryview:
         entry = gltf["bufferViews"][index]
-        return binary[entry.get("byteOffset", 0) :][: entry["byteLength"]]
+        start, length = entry.get("byteOffset", 0), entry["byteLength"]
+        if not 0 <= start < start + length <= len(binary):
+            raise ValueError("a part of it is empty or lies outside the file")
+        return binary[start : start + length]
 
-    def array(index: int) -> Array:
+    def array(index: int, components: dict[int, str], width: int) -> Array:
         entry = gltf["accessors"][index]
-        kind, width = np.dtype(_COMPONENTS[entry["componentType"]]), _WIDTHS[entry["type"]]
-        strides = (gltf["bufferViews"][entry["bufferView"]].get("byteStride", kind.itemsize * width), kind.itemsize)
-        return np.ndarray((entry["count"], width), kind, view(entry["bufferView"]), entry.get("byteOffset", 0), strides)
+        kind, part = np.dtype(components[entry["componentType"]]), view(entry["bufferView"])
+        stride = gltf["bufferViews"][entry["bufferView"]].get("byteStride", kind.itemsize * width)
+        start, count = entry.get("byteOffset", 0), entry["count"]
+        fits = stride >= kind.itemsize * width and 0 <= start <= start + (count - 1) * stride < len(part)
+        if not fits or _WIDTHS[entry["type"]] != width:
+            raise ValueError("an array in it has the wrong shape")
+        values = np.ndarray((count, width), kind, part, start, (stride, kind.itemsize))
+        if not np.isfinite(values).all():
+            raise ValueError("it holds numbers that are not finite")
+        return values
 
     primitive = gltf["meshes"][0]["primitives"][0]
-    corners = array(primitive["indices"]).reshape(-1, 3)
-    vertices, vertex_of = _welded(array(primitive["attributes"]["POSITION"]))
+    corners = array(primitive["indices"], _INDICES, 1).reshape(-1, 3)
+    vertices, vertex_of = _welded(array(primitive["attributes"]["POSITION"], _FLOATS, 3))
     triangles = vertex_of[corners]
     whole = (triangles != np.roll(triangles, 1, axis=1)).all(1)
-    uvs = array(primitive["attributes"]["TEXCOORD_0"]) * [1, -1] + [0, 1]
+    uvs = array(primitive["attributes"]["TEXCOORD_0"], _FLOATS, 2) * [1, -1] + [0, 1]
     z_up = vertices[:, [0, 2, 1]] * [1, -1, 1]
     return Surface(z_up, triangles[whole], uvs[corners[whole]], bytes(view(gltf["images"][0]["bufferView"])))
 

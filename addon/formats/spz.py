@@ -15,6 +15,7 @@ USUAL_FRACTION_BITS = 12
 POSITION_LIMIT = 2**23 - 1
 
 
+@np.errstate(over="ignore")  # what overflows is clipped
 def spz_bytes(splats: Splats) -> bytes:
     reach = max(float(np.abs(splats.positions).max()), 1.0)
     fraction_bits = int(np.clip(np.log2(POSITION_LIMIT / reach), 0, USUAL_FRACTION_BITS))  # a far shell must fit
