@@ -62,7 +62,9 @@ def decode(file: BinaryIO) -> Exr:
     header, planes = _main_layer(parts)
     attributes = parts[0].header | header
     colour = {name: attributes[name] for name in _COLOUR_ATTRIBUTES if name in attributes}
-    return Exr(_displayed(planes, header), _colour_space(attributes), colour)
+    if attributes.get("acesImageContainerFlag") == 1:  # it also vouches for a layout, which a copy may not keep
+        colour = {"chromaticities": GAMUTS["ACES2065-1"]}
+    return Exr(_displayed(planes, header), _colour_space(colour), colour)
 
 
 def _main_layer(parts: list[Any]) -> tuple[dict[str, Any], list[Array]]:
@@ -99,8 +101,6 @@ def _displayed(planes: list[Array], header: dict[str, Any]) -> Array:
 
 def _colour_space(header: dict[str, Any]) -> str:
     """A file that says nothing is linear Rec.709, as the format has it. An unknown gamut gets the nearest name."""
-    if header.get("acesImageContainerFlag") == 1:
-        return "ACES2065-1"
     if named := _INTEROP.get("_".join(str(header.get("colorInteropID")).split("_")[:2])):
         return named
     given = header.get("chromaticities")

@@ -15,6 +15,7 @@ _RAW = {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".fff", ".gpr", 
 _RAW |= {".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"}
 _OTHER_PICTURES = {".bmp", ".dpx", ".gif", ".hdr", ".jp2", ".jxl", ".psd", ".tga"}  # named, not passed over
 _SIDECARS = {".aae", ".db", ".dop", ".ini", ".json", ".lrv", ".pp3", ".thm", ".txt", ".xml", ".xmp"}
+_LIVE_PHOTO_BYTES = 20e6  # they last three seconds. A larger video is a shot, and its namesake a still from it
 _WORTH_A_WORD = {*PHOTO_SUFFIXES, *VIDEO_SUFFIXES, *_RAW, *_OTHER_PICTURES}
 
 
@@ -38,9 +39,10 @@ def without_companions(paths: Iterable[Path]) -> list[Path]:
     photos = {stem_of(path) for path in paths if path.suffix.lower() in PHOTO_SUFFIXES}
 
     def companion(path: Path) -> bool:
-        if path.suffix.lower() in (*_RAW, ".mov", ".mp4"):
-            return stem_of(path) in photos or path.name.startswith("._")
-        return path.suffix.lower() in _SIDECARS or path.name.startswith(("._", ".DS_Store"))
+        if (suffix := path.suffix.lower()) in _SIDECARS or path.name.startswith(("._", ".DS_Store")):
+            return True
+        live = suffix in (".mov", ".mp4") and path.is_file() and path.stat().st_size < _LIVE_PHOTO_BYTES
+        return (live or suffix in _RAW) and stem_of(path) in photos
 
     return [path for path in paths if not companion(path) or path.is_dir()]
 
