@@ -54,7 +54,7 @@ def start(scene: Any, inputs: Sequence[Path], options: Options, results: str, ad
     def on_solved(solved: Solved) -> None:
         overlay.show(solved, stands_in.matrix if stands_in else None)
         if scene := _find(bpy.data.scenes, scene_id):
-            photo_list.mark(scene, inputs, solved.cameras, solved.left_out)
+            photo_list.mark(scene, inputs, solved.cameras[solved.keys :], solved.left_out)
 
     def on_success(job: jobs.Job) -> None:
         if not (scene := _find(bpy.data.scenes, scene_id)):

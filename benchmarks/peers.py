@@ -18,14 +18,14 @@ def _run(folder: Path, line: str) -> None:
         subprocess.run(line.split(), cwd=folder, stdout=log, stderr=log, check=True)
 
 
-def colmap(photos: Path, result: Path) -> None:
+def colmap(photos: Path, result: Path, sequential: bool = False) -> None:
     """Its defaults, told that photos of one size share a lens. Writes nothing if it places no photo."""
     pycolmap.logging.minloglevel = 2
     (work := result / "work").mkdir(parents=True)
     pycolmap.extract_features(
         work / "db", photos, camera_mode=pycolmap.CameraMode.SINGLE if _one_size(photos) else pycolmap.CameraMode.AUTO
     )
-    pycolmap.match_exhaustive(work / "db")
+    (pycolmap.match_sequential if sequential else pycolmap.match_exhaustive)(work / "db")
     if models := pycolmap.incremental_mapping(work / "db", photos, work):
         best = max(models, key=lambda number: models[number].num_reg_images())
         (work / str(best)).rename(result / "colmap")

@@ -1,6 +1,7 @@
 """Set up .venv and run the tests. With --all: also ruff, mypy, the slow tests and the newest Blender."""
 
 import argparse
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,7 +17,7 @@ def check_types(python: Path) -> None:
         for part in ("addon", "backend"):
             shutil.copytree(ROOT / part, extension / part)
         run(python, "-m", "mypy", "-p", "extension.addon", MYPYPATH=scratch)
-    run(python, "-m", "mypy", "--explicit-package-bases", *SOURCES, MYPYPATH="backend,scripts")
+    run(python, "-m", "mypy", "--explicit-package-bases", *SOURCES, MYPYPATH=f"backend{os.pathsep}scripts")
 
 
 def main() -> None:

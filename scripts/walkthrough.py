@@ -40,7 +40,8 @@ def main() -> None:
             f"-screen 0 {SCREEN[0]}x{SCREEN[1]}x24 -nocursor -fbdir {scratch}",
         ]
         blender = [given.blender, "--factory-startup", "--enable-event-simulate", "-p", "0", "0", *map(str, SCREEN)]
-        steps = ["--python", ROOT / "scripts/walkthrough_steps.py", "--", given.zip.resolve(), scratch, given.torch]
+        steps: list[str | Path] = ["--python", ROOT / "scripts/walkthrough_steps.py", "--"]
+        steps += [given.zip.resolve(), scratch, given.torch]
         variables = os.environ | {"BLENDER_USER_RESOURCES": f"{scratch}/user"}
         code = subprocess.run([*display, *blender, *steps], env=variables).returncode
         for frame in Path(scratch).glob("*.xwd"):

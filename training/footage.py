@@ -29,6 +29,7 @@ KINDS = {
     "zoom": (0.0, 0.0, 0.25, 2.0),
     "walking zoom": (0.25, 0.0, 0.0, 1.7),
     "mover": (0.3, 0.7, 0.0, 1.0),
+    "pan and mover": (0.0, 0.7, 0.2, 1.0),
     "sway": (0.01, 0.0, 0.1, 1.0),
 }
 K1, FOCAL = -0.1, 0.78  # the focal length over the width: 28 mm on full frame
@@ -75,6 +76,14 @@ class Take:
     def pictures(self) -> Iterator[Array]:
         return few_at_a_time(self._picture, range(self.frames))
 
+    def set_photos(self, count: int) -> list[Array]:
+        """From another camera, around where the shot passes."""
+        scene, middle, distance = self._set
+        target = middle.centre + distance * middle.rotation[2]
+        eyes = middle.centre + np.linspace([-2, 0.5, 0.4], [2, 0, -0.2], count)
+        views = tuple(looking(eye, target, self.width, self.width * 3 // 4, 0.9 * self.width) for eye in eyes)
+        return [(np.sqrt(light) * 255).clip(0, 255).astype(np.uint8) for light in render(replace(scene, views=views))]
+
     def marks(self) -> Array:
         """(n, 3) points fixed in the set, spread over what the shot shows."""
         views = [self._pinhole(time).resized(16, 9) for time in np.linspace(0, self.frames - 1, 5)]
@@ -93,7 +102,7 @@ class Take:
 
     @cached_property
     def _mover(self) -> Scene:
-        """A patterned crate around the origin, which covers about a third of the frame."""
+        """A patterned crate around the origin, which covers up to half of the frame."""
         builder, distance = Builder(np.random.default_rng(self.seed)), self._set[2]
         builder.add(BOX, [0, 0, 0], distance * np.array([0.3, 0.15, 0.2]), builder.material(0, distance / 6, 0.8))
         crate = builder.scene(self._set[0].lamp, 0.9, self._set[0].backdrop, ())

@@ -91,7 +91,7 @@ def _sightings(data: bytes) -> dict[str, Array]:
     found, offset = {}, _COUNT.size
     for _ in range(*_COUNT.unpack_from(data)):
         end = data.index(b"\0", offset + _IMAGE.size)
-        sightings = np.frombuffer(data, SIGHTING, *_COUNT.unpack_from(data, end + 1), end + 1 + _COUNT.size)
+        sightings: Array = np.frombuffer(data, SIGHTING, _COUNT.unpack_from(data, end + 1)[0], end + 1 + _COUNT.size)
         found[data[offset + _IMAGE.size : end].decode()] = sightings[sightings["point"] >= 0]
         offset = end + 1 + _COUNT.size + sightings.nbytes
     return found

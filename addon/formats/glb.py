@@ -57,7 +57,7 @@ def _surface(data: bytes) -> Surface:
         fits = stride >= kind.itemsize * width and 0 <= start <= start + (count - 1) * stride < len(part)
         if not fits or _WIDTHS[entry["type"]] != width:
             raise ValueError("an array in it has the wrong shape")
-        values = np.ndarray((count, width), kind, part, start, (stride, kind.itemsize))
+        values: Array = np.ndarray((count, width), kind, part, start, (stride, kind.itemsize))
         if not np.isfinite(values).all():
             raise ValueError("it holds numbers that are not finite")
         return values

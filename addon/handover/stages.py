@@ -43,7 +43,7 @@ def write_alembic(path: Path, root: Any, tracks: Sequence[Track], metres: float)
         for track in tracks:
             scene.collection.objects.link(_baked_camera(track))
             if track.fps:
-                shots.use_timing(scene, track.exposures[0].frame, track.exposures[-1].frame, track.fps)
+                shots.use_timing(scene, (track.exposures[0].frame, track.exposures[-1].frame), track.fps)
         _add_geometry(scene, root, metres)
         _run(bpy.ops.wm.alembic_export, scene, path, start=scene.frame_start, end=scene.frame_end)
     if name := os.fsencode(bpy.data.filepath):  # the exporter notes it, and a home folder's path names a person

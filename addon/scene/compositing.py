@@ -24,7 +24,7 @@ def set_up_shot(scene: Any, root: Any, camera: Any) -> None:
         raise InputError("Shadow catchers need Cycles. Enable it in Preferences > Add-ons.")
     cameras.activate(scene, camera)
     if camera.setpiece.fps:
-        shots.use_timing(scene, *camera.setpiece.frames, camera.setpiece.fps)
+        shots.use_timing(scene, camera.setpiece.frames, camera.setpiece.fps)
     render = scene.render
     render.engine, render.film_transparent, render.use_compositing = "CYCLES", True, True
     render.resolution_percentage = 100

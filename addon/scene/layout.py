@@ -71,7 +71,7 @@ def set_floor(root: Any, points: Sequence[Point]) -> None:
 def set_origin(root: Any, point: Point) -> None:
     if not np.isfinite(point).all():
         raise InputError("The origin must be a point of finite numbers.")
-    move(root, Matrix.Translation(-Vector(point)))
+    move(root, Matrix.Translation([-number for number in point]))
 
 
 def set_axis(root: Any, first: Point, second: Point, axis: str) -> None:

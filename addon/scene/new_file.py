@@ -20,7 +20,7 @@ def save_as_new_file(result: Path, target: Path) -> None:
     root = import_result(scene, result)
     cameras.activate(scene, camera := camera_in_use(scene, root))
     if camera.setpiece.fps:
-        shots.use_timing(scene, *camera.setpiece.frames, camera.setpiece.fps)
+        shots.use_timing(scene, camera.setpiece.frames, camera.setpiece.fps)
     scene.render.resolution_percentage = 100
     scene.world = _grey_world()
     for space in viewport.spaces(bpy.data.screens):

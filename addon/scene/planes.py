@@ -63,7 +63,7 @@ def _find(root: Any) -> list[Array]:
 
 def _samples(obj: Any, eyes: list[Any]) -> Array:
     """World points inside the box. A mesh is sampled by how large its faces look from the cameras."""
-    positions, to_world = attributes.get(obj.data, "position"), np.array(world_matrix(obj))
+    positions, to_world = attributes.get(obj.data, "position"), np.array(world_matrix(obj), float)
     weights = np.ones(len(positions))
     if faces := len(getattr(obj.data, "polygons", ())):
         positions, areas = np.empty((faces, 3), np.float32), np.empty(faces, np.float32)

@@ -81,7 +81,8 @@ def _set_keys(owner: Any, path: str, frames: Sequence[int] | Array, values: Arra
         curve.update()
 
 
-def use_timing(scene: Any, first: int, last: int, fps: float) -> None:
+def use_timing(scene: Any, frames: Sequence[int], fps: float) -> None:
+    first, last = frames
     scene.render.fps = whole = max(1, round(fps))
     scene.render.fps_base = whole / fps
     scene.frame_start, scene.frame_end = first, last

@@ -10,9 +10,10 @@ from ..handover import FORMATS, available_formats
 from ..scene import viewport
 from ..scene.imports import current_root, parts, role_of
 from ..scene.paths import given
-from .operator import HIDDEN, NO_UNDO, FileOperator, Operator, api, needs
+from .operator import HIDDEN, HIDDEN_PATH, NO_UNDO, FileOperator, Operator, api, needs
+from .properties import RELATIVE
 
-FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"})
+FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"} | RELATIVE)
 UP = EnumProperty(
     name="Up",
     description="The axis that points up in the file",
@@ -40,7 +41,7 @@ class SETPIECE_OT_import_result(FileOperator):
     bl_label = "Import Result"
     objection = classmethod(_needs_object_mode)
 
-    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
 
     def run(self, context: Any) -> str:
         return _welcome(context, api().import_result(self.directory))
@@ -70,7 +71,7 @@ class SETPIECE_OT_export(FileOperator):
     bl_label = "Export Layout"
     bl_options = NO_UNDO
 
-    directory: StringProperty(subtype="DIR_PATH", description="The folder that gets the new one", options=HIDDEN)
+    directory: StringProperty(subtype="DIR_PATH", description="The folder that gets the new one", options=HIDDEN_PATH)
     formats: EnumProperty(
         name="Formats",
         items=[(name, *FORMATS[name]) for name in available_formats()],

@@ -14,7 +14,8 @@ class SETPIECE_PT_layout(Sidebar):
         return bool(current_root(context.scene))
 
     def draw(self, context: Any) -> None:
-        layout, scene, root = self.layout, context.scene, current_root(context.scene)
+        layout: Any = self.layout
+        scene, root = context.scene, current_root(context.scene)
         column = layout.column(align=True)
         row = column.row(align=True)
         row.operator("setpiece.level", icon="ORIENTATION_GLOBAL")

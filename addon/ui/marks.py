@@ -51,8 +51,10 @@ def draw(points: Sequence[Vector]) -> None:
     import gpu  # a background Blender has none
     from gpu_extras.batch import batch_for_shader
 
-    region, view, arm = bpy.context.region, bpy.context.region_data, ARM * _ui_scale()
-    pixels = [pixel for point in points if (pixel := view3d_utils.location_3d_to_region_2d(region, view, point))]
+    context: Any = bpy.context
+    region, view, arm = context.region, context.region_data, ARM * _ui_scale()
+    found: Any = (view3d_utils.location_3d_to_region_2d(region, view, point) for point in points)
+    pixels = list(filter(None, found))
     ends = [(x + dx, y + dy, 0) for x, y in pixels for dx, dy in ((-arm, 0), (arm, 0), (0, -arm), (0, arm))]
     shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
     shader.bind()

@@ -11,11 +11,13 @@ from ..engine import jobs
 from ..engine.environment import current_engine
 from ..engine.jobs import Job
 from ..scene.imports import current_root, parts
+from .properties import RELATIVE
 
 UNDO: Any = {"UNDO"}
 REDO: Any = {"REGISTER", "UNDO"}
 NO_UNDO: Any = set()
 HIDDEN: Any = {"HIDDEN", "SKIP_SAVE"}
+HIDDEN_PATH = HIDDEN | RELATIVE
 NO_IMPORT = "Reconstruct or import something first"
 
 

@@ -9,7 +9,7 @@ from ...backend.setpiece.options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from ..scene.held_images import is_held
 from ..scene.paths import absolute, given
 from . import photo_list
-from .operator import HIDDEN, FileOperator, Operator
+from .operator import HIDDEN, HIDDEN_PATH, FileOperator, Operator
 
 
 class SETPIECE_OT_add_photos(FileOperator):
@@ -18,7 +18,7 @@ class SETPIECE_OT_add_photos(FileOperator):
     bl_idname = "setpiece.add_photos"
     bl_label = "Add Photos to Setpiece"
 
-    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
     files: CollectionProperty(type=bpy.types.OperatorFileListElement, options=HIDDEN)
     filter_image: BoolProperty(default=True, options=HIDDEN)
     filter_folder: BoolProperty(default=True, options=HIDDEN)
@@ -35,7 +35,7 @@ class SETPIECE_OT_add_folder(FileOperator):
     bl_idname = "setpiece.add_folder"
     bl_label = "Add Folder"
 
-    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN)
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
     filter_image: BoolProperty(default=True, options=HIDDEN)
     filter_folder: BoolProperty(default=True, options=HIDDEN)
 
@@ -49,7 +49,7 @@ class SETPIECE_OT_add_shot(Operator):
     bl_idname = "setpiece.add_shot"
     bl_label = "Add Shot"
 
-    filepath: StringProperty(subtype="FILE_PATH", options=HIDDEN)
+    filepath: StringProperty(subtype="FILE_PATH", options=HIDDEN_PATH)
     filter_image: BoolProperty(default=True, options=HIDDEN)
     filter_movie: BoolProperty(default=True, options=HIDDEN)
     filter_folder: BoolProperty(default=True, options=HIDDEN)

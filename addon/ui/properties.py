@@ -21,7 +21,7 @@ from ...backend.setpiece.options import ABOUT, Options
 from ..scene import imports, optics, paths
 
 OPTION_FIELDS = ("quality", "only", "device", "model", "triangles", "splats", "focal", "sensor", "fps", "masks")
-FOLDER_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5, 0) else set()
+RELATIVE: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5, 0) else set()  # lets a path start with //
 _SPELLINGS = {"cpu": "CPU", "cuda": "CUDA", "mps": "MPS", "da3-small": "DA3 Small", "da3-base": "DA3 Base"}
 EYE_HEIGHT = 1.6  # metres
 _DIGITS = 6  # of a float property that count: 23.976 is stored as 23.97599983
@@ -39,7 +39,7 @@ def with_option_fields(cls: Any) -> Any:
         elif items:
             field = EnumProperty(items=items, default=default, **shown)
         elif default is None:
-            field = StringProperty(subtype="DIR_PATH", **shown | {"options": flags | FOLDER_OPTIONS})
+            field = StringProperty(subtype="DIR_PATH", **shown | {"options": flags | RELATIVE})
         elif isinstance(default, float):
             unit: Any = "NONE" if name == "fps" else "CAMERA"
             field = FloatProperty(default=default, min=0, step=100, precision=3, unit=unit, **shown)
@@ -53,9 +53,9 @@ def options_of(settings: Any, **overrides: Any) -> Options:
     values = {name: getattr(settings, name) for name in OPTION_FIELDS} | overrides
     only = tuple(name for name in ABOUT["only"].choices if name in values["only"] or name == "cameras")
     typed = {name: float(f"{value:.{_DIGITS}g}") for name, value in values.items() if isinstance(value, float)}
-    return Options(
-        **values | typed | {"only": only, "masks": paths.given(values["masks"]) if values["masks"] else None}
-    )
+    masks = paths.given(values["masks"]) if values["masks"] else None
+    fields: dict[str, Any] = values | typed | {"only": only, "masks": masks}
+    return Options(**fields)
 
 
 class SetpiecePhoto(bpy.types.PropertyGroup):
@@ -102,7 +102,7 @@ class SetpieceScene(bpy.types.PropertyGroup):
         name="Results",
         description="The folder that keeps the results. If empty, a folder named setpiece beside this .blend file",
         subtype="DIR_PATH",
-        options=FOLDER_OPTIONS,
+        options=RELATIVE,
     )
     root: PointerProperty(type=bpy.types.Object)
     distance_metres: FloatProperty(default=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,7 @@ class Job:
             maps = with_fallback(lambda on: predict(plates, self.solve, self.effort, on, first), device, self.tell)
         if model and (wanted := sorted({*alone, *unsure(maps)})):
             filling = Filling(plates, self.solve, maps, wanted, self.effort.depth_pixels)
-            maps = ask(model, self.options.device, lambda *chunked: filling.run(*chunked, rest), self.tell)
+            maps = ask(model, self.options.device, partial(filling.run, advance=rest), self.tell)
         if not maps:
             raise InputError(
                 "No two photos show one surface from two places, and the pretrained model's depth does not fit them. "

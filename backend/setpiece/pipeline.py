@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +14,12 @@ import numpy as np
 from . import __version__
 from .core.values import Solve
 from .events import Advance, Listener, Solved
+from .export.report import write_report
 from .options import Options
 from .placing import model_in_use
 from .progress import Tracker
 from .result import open_result
-from .schema import FORMAT, Camera, Frame, Scene, Shot
+from .schema import FORMAT, REPORT_FILE, Camera, Frame, Scene, Shot
 from .sources import open_inputs
 
 PREVIEW_POINTS = 2000
@@ -69,7 +71,15 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
         cameras = found.solve.lenses, found.cameras, left_out
         told = tuple(folder.notices), tracker.seconds
         scene = Scene(FORMAT, __version__, options.quality, *cameras, mesh, splats, *told, found.shot)
-        folder.publish(scene, stages)
+
+        def find(name: str) -> Path:
+            return next((place / name for place in stages if (place / name).exists()), result / name)
+
+        def report(work: Path) -> None:
+            write_report(scene, find, found.solve.points, work / REPORT_FILE)
+
+        shown = [place.name for place in stages], replace(scene, seconds={})
+        folder.publish(scene, [*stages, folder.stage("report", shown, report)])
         return scene
 
 

@@ -16,7 +16,7 @@ def say(event, **fields):
 
 def main():
     call = {"arguments": sys.argv[1:], "variables": dict(os.environ), "folder": str(Path.cwd())}
-    (HOME / "call.json").write_text(json.dumps(call))
+    (HOME / "call.json").write_text(json.dumps(call | {"process": os.getpid()}))
     for step, argument in json.loads((HOME / "script.json").read_text()):
         match step:
             case "solve":

@@ -23,6 +23,11 @@ class ScriptedEngine:
     def call(self):
         return json.loads((self.home / "call.json").read_text())
 
+    @property
+    def inputs(self):
+        arguments = self.call["arguments"]
+        return [Path(self.call["folder"], name) for name in arguments[arguments.index("--") + 1 :]]
+
 
 def tick_until(job, condition, seconds=60):
     deadline = time.monotonic() + seconds

@@ -93,6 +93,8 @@ def test_blenders_importers(scene, made, file):
     scene.render.fps, scene.render.fps_base = 24, 1.001
     (bpy.ops.wm.alembic_import if file == "scene.abc" else bpy.ops.wm.usd_import)(filepath=str(made.folder / file))
     for name, frame, expected in made.in_frames:
+        if file == "scene.abc" and frame > 1001 and bpy.app.version < (5, 3):
+            continue  # that importer reads only the first focal length of a zoom
         scene.frame_set(frame)
         camera = scene.objects[name].evaluated_get(bpy.context.evaluated_depsgraph_get())
         if file == "scene.abc":

@@ -34,9 +34,7 @@ def test_a_script_gets_a_finished_import(scene, engine, result, photos):
     bpy.ops.setpiece.reconstruct(quality="draft", only={"mesh"})
     arguments = engine.call["arguments"]
     assert {"--quality=draft", "--only=cameras,mesh", "--triangles=5000", "--tethered"} <= set(arguments)
-    assert [Path(engine.call["folder"], name) for name in arguments[arguments.index("--") + 1 :]] == sorted(
-        photos.iterdir()
-    )
+    assert engine.inputs == sorted(photos.iterdir())
     assert result_of(current_root(scene)) == Path(scene.setpiece.results, f"{photos.name}-001")
     assert [photo.state for photo in scene.setpiece.photos] == ["PLACED"] * 3 + ["LEFT_OUT"]
     assert scene.setpiece.photos[1].error == pytest.approx(0.35)
@@ -111,14 +109,6 @@ def test_the_import_waits_for_object_mode(scene, engine, result):
     bpy.ops.object.mode_set(mode="OBJECT")
     job.tick()
     assert roots(scene)
-
-
-def test_opening_another_file_ends_the_job(scene, engine):
-    engine.will(("wait for stdin", None))
-    job = click(scene)
-    job.tick()
-    bpy.ops.wm.read_homefile(use_empty=True)
-    assert job.cancelled and not job.running
 
 
 def test_results_go_beside_the_blend_and_never_nowhere(scene, engine, result, tmp_path):

@@ -16,8 +16,11 @@ from setpiece.core.store import save
 from setpiece.errors import InputError
 from setpiece.export.colmap import write_colmap
 from setpiece.ingest.photos import find_photos
+from setpiece.options import Options
+from setpiece.pipeline import reconstruct
 from setpiece.schema import Lens
 from setpiece.solve.cameras import adopt, solve
+from setpiece.solve.given import read_cameras
 
 LENS = Lens(480, 360, 400.0, 400.0, 240.0, 180.0)
 ROOM = 3.0  # from its middle to each wall, the floor and the ceiling
@@ -248,12 +251,37 @@ def test_adopting_two_bare_cameras_triangulates_in_their_frame(room, tmp_path):
     bare = without_points(solved)
     placed = tuple(replace(bare.placed[index], world_to_camera=poses[index]) for index in (2, 4))
     write_colmap(photos, replace(bare, placed=placed), tmp_path)
-    adopted = adopt(photos, tmp_path, quiet)
-    assert [one.photo for one in adopted.placed] == [2, 4]
-    assert len(adopted.left_out) == 4
+    adopted = adopt(photos[2:5:2], tmp_path, quiet)
+    assert len(adopted.placed) == 2
     assert np.allclose(adopted.placed[1].world_to_camera, poses[4])
     assert len(adopted.points) > 100
     assert np.median(np.abs(np.abs(adopted.points).max(axis=1) - ROOM)) < 0.03
+
+
+@pytest.mark.parametrize("ending", ["\n\n", "\n", "", "\r\n"])
+@pytest.mark.parametrize("between", ["\n\n", "\n"])
+def test_a_text_model_loses_no_photo_with_its_empty_lines(room, between, ending, tmp_path):
+    (tmp_path / "cameras.txt").write_text("1 PINHOLE 480 360 400 400 240 180\n")
+    (tmp_path / "points3D.txt").touch()
+    lines = [f"{number + 1} 1 0 0 0 {number} 0 0 1 {number}.jpg" for number in range(3)]
+    (tmp_path / "images.txt").write_bytes(f"# images\n{between.join(lines)}{ending}".encode())
+    assert [one.world_to_camera[0, 3] for one in read_cameras(room[0], tmp_path).placed] == [0, 1, 2]
+
+
+def test_photos_are_added_to_a_result_without_moving_it(tmp_path):
+    poses, other = corner_poses(7), Lens(400, 300, 450.0, 450.0, 200.0, 150.0)
+    as_photos(old := tmp_path / "old", map(photograph, poses[:3]))
+    new = [*map(photograph, poses[3:5]), *(photograph(pose, other) for pose in poses[5:]), photograph(poses[0], seed=1)]
+    as_photos(tmp_path / "new", new)  # under the same file names
+    before = reconstruct([old], tmp_path / "result", Options(only=("cameras",), model="bundled"))
+    solved = adopt(find_photos([old, tmp_path / "new"])[0], tmp_path / "result", quiet)
+    assert [out.name for out in solved.left_out] == ["new/4.jpg"]
+    for placed, camera in zip(solved.placed[4:], before.cameras, strict=True):
+        assert np.array_equal(placed.world_to_camera, camera.world_to_camera)
+        assert solved.lenses[placed.lens] == before.lenses[camera.lens]
+    assert solved.placed[0].lens == solved.placed[4].lens
+    assert solved.lenses[solved.placed[2].lens].fx == pytest.approx(450, rel=0.01)
+    assert worst_error(solved, [*poses[3:], None, *poses[:3]]) < 0.5
 
 
 def test_adopting_scales_lenses_to_resized_photos_in_another_folder(room, tmp_path):

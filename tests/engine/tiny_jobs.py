@@ -45,7 +45,8 @@ def contents(result):
 
 
 def wait_for(find):
-    for _ in range(6000):
+    deadline = time.monotonic() + 180  # a first job compiles the kernels
+    while time.monotonic() < deadline:
         with contextlib.suppress(psutil.NoSuchProcess):
             if found := find():
                 return found

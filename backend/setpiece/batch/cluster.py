@@ -30,7 +30,7 @@ def on_cluster(
         if not client.nthreads():
             listen(Notice(f"The scheduler at {address} has no workers yet. The shots start when one comes."))
         names = {client.submit(_shot, job, output, blend, blender, pure=False): job.name for job in jobs}
-        for future in as_completed(names):
+        for future in as_completed(names, loop=client.loop):
             try:
                 outcome = future.result()
             except KilledWorker:

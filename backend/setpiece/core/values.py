@@ -27,6 +27,8 @@ class Photo:
     focal_px: float | None  # from EXIF, or from the user
     focal_locked: bool = False  # the user gave it
     mask: Path | None = None  # a mask file, or the photo itself if its alpha is one
+    is_frame: bool = False  # a shot's key frame
+    on_one_spot: bool = False  # with the shot's other key frames, or so nearly that they tell no depth
 
 
 @dataclass(frozen=True)

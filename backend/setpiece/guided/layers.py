@@ -53,7 +53,7 @@ def read_layers(rig: Rig, camera: int) -> tuple[Layer, ...]:
 
 def _covariance(first: Array, second: Array, side: int = SIDE) -> Array:
     """(h, w) over the square around each pixel, summed over the colours."""
-    product, one, other = (cv2.blur(image, (side, side)) for image in (first * second, first, second))
+    product, one, other = (cv2.blur(image, (side, side)) for image in (cv2.multiply(first, second), first, second))
     return cv2.transform(product - one * other, np.ones((1, 3)))
 
 
@@ -66,9 +66,12 @@ def _spots(image: Array, cell: int) -> Array:
     )
     mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     worth = np.where(mean + spread > _FAINTEST, mean - spread + _EDGE_WORTH * (mean + spread), 0)
+    steep = cv2.transform(across * across + down * down, np.ones((1, 3)))
+    on_edge = steep > 0.6 * cv2.dilate(steep, np.ones((3, 3), np.uint8))
     crest = cv2.dilate(worth, np.ones((3, 3), np.uint8))
     margin = RADIUS + 2
-    inner = np.where(worth > 0.8 * crest, worth, 0)[margin:-margin, margin:-margin]  # not the flank of a better spot
+    peaks = np.where((worth > 0.7 * crest) & on_edge, worth, 0)  # not the flank of a better spot
+    inner = peaks[margin:-margin, margin:-margin]
     inner = np.pad(inner, [(0, -side % cell) for side in inner.shape])
     cells = inner.reshape(len(inner) // cell, cell, -1, cell).swapaxes(1, 2)
     cells = cells.reshape(*cells.shape[:2], -1)

@@ -26,6 +26,7 @@ _PARTNERS = 6
 _LEAST_OVERLAP = 0.04
 _PROBE_ERROR = 0.4  # radians; two dozen probes then hold a camera to about as much as the model errs
 _NEAR = 3  # layer pixels to search around a place that is nearly right
+_AMPLE = 25  # strong patches, which leave no need for faint ones
 _KEPT_PHOTOS = 32  # whose layers stay in memory
 _SLIP = 1.0  # layer pixels by which a match may differ from the cameras and the depth
 
@@ -93,12 +94,14 @@ class Matcher:
         linked = {way: self.probed(rig, *way, 0) for way in ways} | self.with_probes(rig, matched, slack)
         return adjust(rig, linked, steps)[0]
 
-    def follow(self, rig: Rig, pair: Pair, level: int, slack: float = CLOSE) -> Evidence:
-        """Matches near where the cameras put them."""
+    def follow(self, rig: Rig, pair: Pair, level: int, slack: float = CLOSE, faint: bool = False) -> Evidence:
+        """Matches near where the cameras put them. `faint` patches, such as a wallpaper's, need exact cameras."""
         links, expected, confirmed, pinned = {}, 0, 0, np.zeros((2, 2))
         for source, target in (pair, pair[::-1]):
             onto = self.layers(target)[level]
             patches = draw_patches(rig, source, target, self.layers(source), level, onto, slack, -RADIUS - 1)
+            if not faint and patches.strong.sum() >= _AMPLE:
+                patches = patches.rows(patches.strong)
             links[source, target], found = self._links(rig, source, target, level, patches, patches.expected)
             found_links = links[source, target]
             axes = found_links.roots / (np.linalg.norm(found_links.roots, axis=2, keepdims=True) + 1e-12)
@@ -116,6 +119,8 @@ class Matcher:
             patches = draw_patches(rig, source, target, layers, COARSE, onto, ROUGH, REACH // 3)
             if len(patches.spots) < FEWEST // 2:
                 continue
+            if patches.strong.sum() >= _AMPLE:
+                patches = patches.rows(patches.strong)
             places = likeliest_places(patches, onto, layers[COARSE].spots[patches.spots] / rig.sizes[source])
             links = self._links(rig, source, target, COARSE, patches, places)[0]
             if len(links.names) < FEWEST // 2:

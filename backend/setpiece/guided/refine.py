@@ -34,8 +34,8 @@ def refine(matcher: Matcher, advance: Advance) -> tuple[Rig, dict[Pair, Evidence
         advance(0.7 - 0.2 / 2**turn)
     rig, seen = _followed(matcher, rig, MIDDLE, [*agreed(seen)])
     advance(0.8)
-    for pair, evidence in seen.items():
-        if evidence.agrees and (fine := matcher.follow(rig, pair, FINE)).agrees:  # a blurred photo has nothing finer
+    for pair, evidence in seen.items():  # a blurred photo has nothing finer, and keeps the matches that it has
+        if evidence.agrees and (fine := matcher.follow(rig, pair, FINE, faint=True)).agrees:
             evidence.links.update(fine.links)
     return rig, seen
 
@@ -67,7 +67,8 @@ def _locks(
     for pair, evidence in seen.items():
         if evidence.agrees:
             note(pair, evidence)
-    waiting, locked = {pair for pair in overlaps if not (pair in seen and seen[pair].agrees)}, {}
+    waiting = {pair for pair in overlaps if not (pair in seen and seen[pair].agrees)}
+    locked: dict[Pair, Evidence] = {}
     for joining in (False, True):
         for pair in sorted(waiting, key=lambda pair: (pair[1] // 8, -overlaps[pair], pair)):
             needed = not groups.connected(*pair) if joining else min(firm[one] for one in pair) < _AMPLE

@@ -15,7 +15,7 @@ from ..core.values import Array
 _DEGREE = 5
 _ACROSS, _DOWN = np.array([(total - down, down) for total in range(_DEGREE + 1) for down in range(total + 1)]).T
 BENDS = len(_ACROSS)  # terms of a correction; the first is a scale
-BEND_LEEWAY = 0.06 * 0.7 ** (_ACROSS + _DOWN - 1.0)  # how large each is expected to be
+BEND_LEEWAY = 0.05 * 0.88 ** (_ACROSS + _DOWN - 1.0)  # how large each is expected to be
 
 _BETTER = 0.6
 _REACH = 3  # map pixels; a model blurs a depth edge over about as many

@@ -34,6 +34,9 @@ class Patches:
     templates: Array  # (n, SIDE + 2, SIDE + 2, 3)
     strong: Array  # (n,) bool
 
+    def rows(self, which: Array) -> Patches:
+        return Patches(*(getattr(self, field.name)[which] for field in fields(self)))
+
     def scores(self, target: Layer, places: Array, reach: int) -> Array:
         templates = np.ascontiguousarray(self.templates[:, 1:-1, 1:-1])
         return correlate(target.pixels, target.contrast, templates, np.floor(places).astype(np.int64), reach)

@@ -55,8 +55,8 @@ def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[i
 
 
 @torch.inference_mode()
-def depth_map(network: Network, index: int, stereo: Stereo, plate: Plate) -> DepthMap:
-    """At about the size of the reference picture."""
+def depth_map(network: Network, index: int, stereo: Stereo, plate: Plate | None = None) -> DepthMap:
+    """At about the size of the reference picture, and less what its plate's mask hides."""
     doublings = int(np.log2(1.3 * stereo.reference.view.width / stereo.base.width))
     level, detail = network(stereo, doublings)
     view, disparity = level.picture.view, detail.disparity.clamp(min=1e-3)
@@ -66,7 +66,8 @@ def depth_map(network: Network, index: int, stereo: Stereo, plate: Plate) -> Dep
 
     facing = -np.einsum("yxk,yxk->yx", array(detail.normal), view.rays())
     error = array(detail.doubt.exp() / disparity)
-    void, ignored = (array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY), plate.ignored(view)
+    void = (array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY)
+    ignored = plate.ignored(view) if plate else np.zeros_like(void)
     void = grow_void(void & ~ignored, error, level.picture.pixels)
     return DepthMap(
         index,

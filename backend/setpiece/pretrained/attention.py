@@ -44,7 +44,8 @@ def attend_in_tiles(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     tiles = padded.view(heads, -1, _TILE, size).transpose(2, 3).contiguous()
     mixed = torch.zeros_like(tiles)
     for head in zip(tiles, keys, values, mixed, strict=True):
-        _attend(*(part.numpy().ravel() for part in head), size)
+        flat_queries, flat_keys, flat_values, flat_mixed = (part.numpy().ravel() for part in head)
+        _attend(flat_queries, flat_keys, flat_values, flat_mixed, size)
     return mixed.permute(1, 3, 0, 2).reshape(-1, heads * size)[:count]
 
 

@@ -16,6 +16,7 @@ from ..core.values import Array
 from .rig import CAMERA_TERMS, LENS, PLACE, TURN, Rig, Sightings, unit
 
 SOFTNESS = 2.5  # in expected errors: beyond it a sighting counts for less and less
+GAIN = 1e-3
 _RETURN_DAMPING = 1e-4
 _POINTS_AT_ONCE = 256  # that were born about together, and so involve few cameras
 
@@ -33,8 +34,10 @@ def losses(rig: Rig, seen: Sightings, softness: float = SOFTNESS) -> Array:
     return _losses(rig.linearised(seen), seen, softness)
 
 
-def adjust(rig: Rig, seen: Sightings, freedom: Freedom, steps: int, softness: float = SOFTNESS) -> Rig:
-    """Levenberg-Marquardt, until a step gains under a thousandth of the cost."""
+def adjust(
+    rig: Rig, seen: Sightings, freedom: Freedom, steps: int, softness: float = SOFTNESS, gain: float = GAIN
+) -> Rig:
+    """Levenberg-Marquardt, until a step gains less than that share of the cost."""
     if not len(seen.xy):
         return rig
     problem, damping = _Problem(seen, freedom, softness), 1e-5
@@ -45,7 +48,7 @@ def adjust(rig: Rig, seen: Sightings, freedom: Freedom, steps: int, softness: fl
         if new_cost > 1.001 * cost:  # a long step leaves a curved valley, and the next one returns to it
             trial = problem.stepped(trial, new_rows, max(damping, _RETURN_DAMPING))
             new_cost = problem.cost(trial, new_rows := trial.linearised(seen))
-        settled = abs(cost - new_cost) < 1e-3 * cost
+        settled = abs(cost - new_cost) < gain * cost
         if new_cost < cost:
             rig, rows, cost, damping = trial, new_rows, new_cost, max(damping / 10, 1e-9)
         else:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from ..core.values import Array
 from ..solve.optics import CX, CY, FOCAL, K1, K2, P1, P2
-from .adjust import SOFTNESS, Freedom, adjust, losses
+from .adjust import GAIN, SOFTNESS, Freedom, adjust, losses
 from .rig import CAMERA_TERMS, LENS, PLACE, TURN, Rig, Sightings
 
 NEARNESS = 0.25  # of a usual point, in a frame that has no other scale
@@ -52,6 +52,7 @@ class Fit:
     nearness: float = NEARNESS
     fixed: Array | None = None  # (points,) bool: those that stand still, once that has been looked into
     slack: float = 0.0  # pixels of error that the cameras' model leaves, such as rolling shutter's
+    mover: Array | bool = False  # (points,) bool: those of one large thing, which a wrong camera could hold still
 
     def usable(self, seen: Sightings) -> Sightings:
         """Those of fixed points, weighted for the slack."""
@@ -67,11 +68,12 @@ class Fit:
 
     @property
     def error(self) -> float:
-        """The median over the tracks' sightings, fixed or not, in expected errors."""
-        seen = (seen := self.checkable).rows(seen.point < self.evidence.tracks)
+        """The median over the tracks' sightings, but for a mover's, in expected errors."""
+        counted = (np.arange(len(self.rig.nearness)) < self.evidence.tracks) & np.logical_not(self.mover)
+        seen = (seen := self.checkable).rows(counted[seen.point])
         return float(np.median(self.rig.errors(seen) * seen.weight)) if len(seen.xy) else np.inf
 
-    def freedom(self, lenses: bool = True, points: bool = True) -> Freedom:
+    def freedom(self, cameras: bool = True, lenses: bool = True, points: bool = True) -> Freedom:
         evidence = self.evidence
         own = np.arange(len(evidence.held) * CAMERA_TERMS).reshape(-1, CAMERA_TERMS)
         columns, frames = np.full_like(own, -1), slice(0, evidence.frames)
@@ -82,24 +84,29 @@ class Fit:
             columns[frames, LENS + term] = own[0, LENS + term]
         if self.zoom or evidence.locked:
             columns[frames, LENS + FOCAL] = -1 if evidence.locked else own[frames, LENS + FOCAL]
-        columns[evidence.held] = -1
+        columns[evidence.held | (not cameras)] = -1
         return Freedom(columns, evidence.guesses, _LEEWAY, self.nearness if points else None)
 
-    def adjusted(self, steps: int, softness: float = SOFTNESS) -> Fit:
-        return replace(self, rig=adjust(self.rig, self.usable(self.checkable), self.freedom(), steps, softness))
+    def adjusted(self, steps: int, softness: float = SOFTNESS, gain: float = GAIN) -> Fit:
+        return replace(self, rig=adjust(self.rig, self.usable(self.checkable), self.freedom(), steps, softness, gain))
 
     def cost(self, rival: Fit) -> float:
         """Over the sightings that a rival uses."""
         return float(losses(self.rig, rival.usable(rival.checkable)).sum())
 
 
+def triangulated(fit: Fit, seen: Sightings) -> Rig:
+    """With the points of these sightings where the cameras see them."""
+    (rig := fit.rig.copy()).start_points(seen, fit.nearness)
+    return adjust(rig, seen, fit.freedom(cameras=False), 3, 10 * SOFTNESS)
+
+
 def sorted_out(fit: Fit) -> Fit:
     """Puts every point where the cameras see it, and keeps those that stand still."""
-    seen, rig, free = fit.checkable, fit.rig.copy(), fit.freedom()
-    if not len(seen.xy):
-        return replace(fit, fixed=np.zeros(len(rig.nearness), np.bool_))
-    rig.start_points(seen, fit.nearness)
-    rig = adjust(rig, seen, replace(free, columns=np.full_like(free.columns, -1)), 3, 10 * SOFTNESS)
+    seen, barred = fit.checkable, np.broadcast_to(fit.mover, fit.rig.nearness.shape)
+    if not len((seen := seen.rows(~barred[seen.point])).xy):
+        return replace(fit, fixed=np.zeros_like(barred))
+    rig = triangulated(fit, seen)
     errors = rig.errors(seen)
     slack = float(np.median(errors))
     counts = np.bincount(seen.point, minlength=len(rig.nearness))
@@ -161,4 +168,4 @@ def calibrated(fit: Fit) -> Fit:
         trial = replace(fit, terms=fit.terms + extra).adjusted(2)
         if trial.cost(fit) < (1 - _EXTRA_GAIN) * fit.cost(fit):
             fit = trial
-    return sorted_out(fit).adjusted(8)
+    return sorted_out(fit).adjusted(20, gain=GAIN / 10)  # the focal length lies in a long, flat valley

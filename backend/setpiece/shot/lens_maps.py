@@ -14,7 +14,7 @@ from .saving import save_floats
 
 _MARGIN = 2  # pixels, so that a filter at the footage's corners still has the plate to read
 _WIDEST = 0.5  # of the footage's size, on each side; a fisheye's corners would never fit
-_STEP = 2.0**-21  # of the picture: 0.002 px at 4K. Finer bits are noise, and would treble the file's size
+_STEPS = 64  # in a pixel, at least. A zoom has two maps a frame, and finer bits would double their size
 
 
 def overscan(lenses: Iterable[Lens]) -> tuple[int, int]:
@@ -52,5 +52,6 @@ def write_st_maps(lens: Lens, plate: Pinhole, undistort: Path, redistort: Path) 
     """Nuke's convention: red runs from 0 at the source's left edge to 1 at its right, green from bottom to top."""
     for pixels, source, path in ((in_footage(lens, plate), lens, undistort), (in_plate(lens, plate), plate, redistort)):
         across, up = pixels[..., 0] / source.width, 1 - pixels[..., 1] / source.height
-        channels = {name: np.rint(share / _STEP) * np.float32(_STEP) for name, share in (("R", across), ("G", up))}
+        steps = np.float32(1 << (_STEPS * max(source.width, source.height)).bit_length())
+        channels = {name: np.rint(share * steps) / steps for name, share in (("R", across), ("G", up))}
         save_floats(channels | {"B": np.zeros_like(up)}, path, {})

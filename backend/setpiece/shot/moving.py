@@ -10,25 +10,29 @@ from ..core.values import Array
 from .fitting import Fit
 
 _MOVES = 1.5  # tracked pixels of error; a track that merely slips along an edge stays under it
+_SURE, _FEWEST_SIGHTINGS = 2.0, 4  # a track with lighter or fewer sightings has more likely jumped than moved
 _VOTERS = 5  # the nearest tracks, of which most decide for a spot; strays are alone among fixed ones
-_CELL, _MARGIN = 8, 3  # tracked pixels, and the cells around a mover that go with it
+_CELLS = 120  # along a frame's long side
+_SMALLEST, _MARGIN = 5, 6  # cells: a mover's width, and what goes with it, since tracks on its rim do not last
 
 
 def moving_areas(fit: Fit, keys: list[int], width: int, height: int) -> list[Array]:
     """For each key frame, (h, w) bool at a reduced size."""
     assert fit.fixed is not None
-    seen = (seen := fit.checkable).rows(seen.point < fit.evidence.tracks)
+    seen = (seen := fit.checkable).rows(seen.weight > _SURE)
     worst = np.zeros(len(fit.fixed))
     np.maximum.at(worst, seen.point, fit.rig.errors(seen))
     moves = ~fit.fixed & ((worst > _MOVES + 4 * fit.slack) | (fit.rig.nearness < 0))
+    moves |= fit.mover
+    moves &= np.bincount(seen.point, seen.point < fit.evidence.tracks, len(moves)) >= _FEWEST_SIGHTINGS
     seen = seen.rows((moves | fit.fixed)[seen.point])
-    columns, rows = width // _CELL, height // _CELL
+    columns, rows = (round(_CELLS * side / max(width, height)) for side in (width, height))
     spots = (np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) + 0.5) * [width / columns, height / rows]
     areas = []
     for key in keys:
         here, area = seen.rows(seen.camera == key), np.zeros((rows, columns), np.uint8)
         if len(here.xy) > _VOTERS:
             area[moves[here.point][KDTree(here.xy).query(spots, _VOTERS)[1]].sum(axis=2) > _VOTERS // 2] = 1
-        area = cv2.morphologyEx(area, cv2.MORPH_OPEN, np.ones((2 * _MARGIN + 1,) * 2, np.uint8))
-        areas.append(cv2.dilate(area, np.ones((2 * _MARGIN + 1,) * 2, np.uint8)) > 0)
+        broad = cv2.morphologyEx(area, cv2.MORPH_OPEN, np.ones((_SMALLEST,) * 2, np.uint8))
+        areas.append(cv2.dilate(broad, np.ones((2 * _MARGIN + 1,) * 2, np.uint8)) > 0)
     return areas

@@ -55,7 +55,7 @@ def write_shot(
         return pixels - np.float32(0.5), np.flatnonzero(outside[..., 0] | outside[..., 1])
 
     def write_plate(still: Still) -> None:
-        frame = shot.frames[min(numbers.searchsorted(still.number), len(numbers) - 1)]
+        frame = shot.frames[min(int(numbers.searchsorted(still.number)), len(numbers) - 1)]
         plate = _resampled(still.values(), *sources(lenses[frame.lens]))
         still.save_like(plate, folder / numbered(shot.plate, still.number))
         also(still)

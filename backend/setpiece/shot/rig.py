@@ -71,6 +71,7 @@ class Rig:
         """(n, 3) unit directions in the world."""
         local = np.ones((len(seen.xy), 3))
         _rays(linear(self.lenses), seen.camera, seen.xy, local)
+        local = np.nan_to_num(local).clip(-BEHIND, BEHIND)  # a trial's lens can fold over, and then has no inverse
         return np.einsum("nij,ni->nj", self.rotations[seen.camera], unit(local))
 
     def start_points(self, seen: Sightings, nearness: float) -> None:

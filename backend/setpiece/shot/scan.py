@@ -18,10 +18,9 @@ from .prefetch import streamed
 from .rig import Sightings
 from .tracker import SIGHTING, Tracker
 
-_KEY_SHIFT, _KEY_LOSS = (
-    0.09,
-    0.5,
-)  # a key frame is due when tracks have moved this share of the diagonal, or so many end
+_LENS = "footage"
+_KEY_SHIFT = 0.09  # of the diagonal: a key frame is due when the tracks have moved so far
+_KEY_LOSS = 0.5  # or when this share of them has ended
 _FEWEST_KEYS = 10  # over a shot in which little changes
 _EARLIEST = 0.6  # of the way to the next key frame; the sharpest frame from there on becomes it
 
@@ -82,7 +81,7 @@ def scan(
         mask = None if key.ignored is None else folder / f"{key.index}.png"
         if mask and key.ignored is not None:
             Image.fromarray(~key.ignored).save(mask)
-        found.keys[key.index] = Photo(path, key.still.name, width, height, "", "footage", None, mask=mask)
+        found.keys[key.index] = Photo(path, key.still.name, width, height, "", _LENS, None, mask=mask, is_frame=True)
     return found
 
 

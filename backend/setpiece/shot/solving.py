@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 from scipy.interpolate import make_smoothing_spline
+from scipy.spatial.transform import Rotation
 
 from ..core.values import Array, Photo, Solve
 from ..errors import InputError
 from ..solve.optics import FOCAL
 from .adjust import SOFTNESS, adjust
+from .bodies import without_mover
 from .fitting import FITS, Evidence, Fit, calibrated, grown, resected, sorted_out
 from .rig import Sightings
 from .scan import Scan
@@ -21,6 +23,7 @@ from .starts import among_photos, matched, turning
 _FEWEST_ADJUSTED = 40  # frames; a short baseline needs many
 _PLAINLY_MOVING = 12.0  # expected errors left by a camera that only turns
 _TRIPOD = 1.5  # a moving camera's extra unknowns take up to this factor off the error of one that stood still
+_TIE = 1.1  # errors within this factor of each other
 _FRAMES_AT_ONCE = 64
 _AMPLE = 50  # tracks; a key frame with fewer keeps the camera that its tie points gave it
 
@@ -45,13 +48,14 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
         start = start.adjusted(3, 10 * SOFTNESS)
         if start.error < _PLAINLY_MOVING:
             tripod = sorted_out(start.adjusted(5)).adjusted(5)
-            swaying = sorted_out(replace(tripod, parallax=True, fixed=None).adjusted(12)).adjusted(8)
+            swaying = _swaying(tripod)
             tripod = tripod if tripod.error < _TRIPOD * swaying.error else None
     if tripod and not photos:
         return calibrated(tripod), None
     cameras = np.array([*scan.keys, *range(evidence.frames, evidence.frames + len(photos))])
-    everything = [*scan.keys.values(), *photos]
-    for chosen in (everything, everything[: len(scan.keys)])[: 2 if photos and not tripod else 1]:
+    keys = list(scan.keys.values())
+    attempts = [[*_with_lenses(scan.keys, tripod or swaying), *photos]] if photos else []
+    for chosen in attempts + ([] if tripod else [keys]):
         try:
             solve = match(chosen)
         except InputError:
@@ -62,19 +66,40 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
             fit = matched(evidence, chosen, cameras, solve)
             fit = sorted_out(among_photos(tripod, fit)) if tripod else grown(grown(fit).adjusted(8, 3 * SOFTNESS))
             fit = sorted_out(fit.adjusted(6)).adjusted(6)
+            fit = without_mover(fit) if fit.parallax else fit
             if not swaying or fit.rig.solved[evidence.frames :].any() or _beats(fit, swaying):
                 return calibrated(fit), solve
             break
     if not (tripod or swaying) and start:
-        swaying = sorted_out(replace(start, parallax=True).adjusted(20, 3 * SOFTNESS)).adjusted(10)
+        swaying = _swaying(start)
     if not (best := tripod or swaying) or best.error > _PLAINLY_MOVING:
         raise InputError("Too little in the footage can be followed from frame to frame to solve its camera.")
     return calibrated(best), None
 
 
+def _swaying(tripod: Fit) -> Fit:
+    """A short baseline nearly fits its mirror image too, with the relief inside out. Either may be found first."""
+    first = replace(tripod, parallax=True, fixed=None).adjusted(8, 10 * SOFTNESS)  # its outliers are the parallax
+    rig = first.rig.copy()
+    offset = np.percentile(rig.nearness[first.checkable.point], [10, 90]).sum()
+    turns = Rotation.from_rotvec(offset * np.cross(rig.centres, rig.rotations[:, 2]))
+    rig.rotations = rig.rotations @ turns.as_matrix()
+    rig.centres, rig.anchors, rig.nearness = -rig.centres, -rig.anchors, offset - rig.nearness
+    fits = (sorted_out(fit.adjusted(6, 3 * SOFTNESS)) for fit in (first, replace(first, rig=rig)))
+    return sorted_out(min(fits, key=lambda fit: fit.error).adjusted(8)).adjusted(8)
+
+
+def _with_lenses(keys: Mapping[int, Photo], fit: Fit | None) -> list[Photo]:
+    """The key frames, with what a fit that found little or no parallax knows of them."""
+    if not fit:
+        return list(keys.values())
+    focals = np.exp(calibrated(fit).rig.lenses[:, FOCAL]).tolist()
+    return [replace(key, focal_px=focals[index], focal_locked=True, on_one_spot=True) for index, key in keys.items()]
+
+
 def _beats(fit: Fit, rival: Fit) -> bool:
     """A tie goes to `fit`."""
-    return bool(fit.rig.solved.sum() >= rival.rig.solved.sum() and fit.error < _TRIPOD * rival.error)
+    return bool(fit.rig.solved.sum() >= rival.rig.solved.sum() and fit.error < _TIE * rival.error)
 
 
 def every_frame(fit: Fit, scan: Scan, tracks: Array) -> tuple[Fit, Array]:

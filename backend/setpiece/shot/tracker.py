@@ -26,6 +26,7 @@ _CELLS = 800  # in a frame, each with one track at most: a busy passer-by gets n
 _SEED_EVERY, _SEED_BELOW = 6, 0.8  # frames; or sooner, when no more than this share of the tracks is left
 _FAINTEST = 2e-5  # cv2's smaller eigenvalue of a corner; fainter ones are noise
 _CORRELATION, _DRIFT = 0.8, 1.5  # of a patch that is found again, and its pixels from where the flow put it
+_USUAL_CORRELATION = 0.97
 _MISSES = 2  # frames that a track may go on by flow alone, through a jolt's blur
 _STRETCH = 0.3  # a patch that has changed shape this much is taken anew
 _FINEST, _MISMATCH, _VAGUEST = 0.04, 0.03, 0.6  # as in solve/align.py; and the largest error that is worth a track
@@ -34,7 +35,7 @@ _FEW, _FLOW_ERROR = 60, 1.0  # a frame with so few patches found falls back on t
 
 class Tracker:
     def __init__(self) -> None:
-        self._tracks = np.zeros(0, _TRACK)
+        self._tracks: Array = np.zeros(0, _TRACK)
         self._last: Array | None = None
         self._born = self._seeded = self._since_seeding = 0
 
@@ -44,34 +45,31 @@ class Tracker:
         if self._last is not None and len(self._tracks):
             self._advance(self._last, grey, pyramids, ignored)
         self._last, self._since_seeding = grey, self._since_seeding + 1
-        if self._since_seeding >= _SEED_EVERY or np.count_nonzero(self._tracks["weight"]) <= _SEED_BELOW * self._seeded:
+        if self._since_seeding >= _SEED_EVERY or self._found <= _SEED_BELOW * self._seeded:
             self._seed(grey, pyramids, ignored)
         tracks = self._tracks
-        sightings = np.empty(len(tracks), SIGHTING)
-        sightings["track"], sightings["xy"], sightings["weight"] = (
-            tracks["id"],
-            tracks["warp"][:, :, 2],
-            tracks["weight"],
-        )
-        if np.count_nonzero(tracks["misses"] == 0) - np.count_nonzero(tracks["weight"] < 0) < _FEW:
-            sightings["weight"][tracks["weight"] == 0] = 1 / _FLOW_ERROR
-        sightings["weight"] = np.abs(sightings["weight"])
+        sightings: Array = np.empty(len(tracks), SIGHTING)
+        sightings["track"], sightings["xy"] = tracks["id"], tracks["warp"][:, :, 2]
+        sightings["weight"] = tracks["weight"]
         return sightings[sightings["weight"] > 0]
+
+    @property
+    def _found(self) -> int:
+        return int(np.count_nonzero(self._tracks["misses"] == 0))
 
     def _advance(self, last: Array, grey: Array, pyramids: Pyramids, ignored: Array | None) -> None:
         tracks = self._tracks
         before = (tracks["warp"][:, :, 2] - 0.5).astype(np.float32)
-        flow = {
-            "winSize": (13, 13),
-            "maxLevel": 4,
-            "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.1),
-        }
-        after, found, _ = cv2.calcOpticalFlowPyrLK(last, grey, before, None, **flow)  # type: ignore[call-overload]
+        after, found = _flow(last, grey, before)
         tracks["warp"][:, :, 2] = after + 0.5
         _refine(pyramids, tracks["template"], tracks["warp"], tracks["looseness"], tracks["weight"])
         tracks["misses"] = np.where(tracks["weight"] > 0, 0, tracks["misses"] + 1)
+        if np.count_nonzero(tracks["weight"]) < _FEW:  # the flow must do, where it also leads back
+            returns = np.linalg.norm(_flow(grey, last, after)[0] - before, axis=1) < _FLOW_ERROR
+            found &= returns | (tracks["weight"] > 0)
+            tracks["weight"][tracks["weight"] == 0] = 1 / _FLOW_ERROR
         xy = tracks["warp"][:, :, 2]
-        alive = (found[:, 0] > 0) & (tracks["misses"] <= _MISSES) & ((xy > 0) & (xy < grey.shape[::-1])).all(axis=1)
+        alive = found & (tracks["misses"] <= _MISSES) & ((xy > 0) & (xy < grey.shape[::-1])).all(axis=1)
         if ignored is not None:
             alive[alive] = ~ignored[xy[alive, 1].astype(int), xy[alive, 0].astype(int)]
         crowded = np.ones(len(tracks), np.bool_)  # a zoom out would pile them up
@@ -79,7 +77,7 @@ class Tracker:
         self._tracks = tracks[alive & ~crowded]
 
     def _seed(self, grey: Array, pyramids: Pyramids, ignored: Array | None) -> None:
-        """The best corner of each cell that has no track. Its negative weight marks it as new in this frame."""
+        """The best corner of each cell that has no track."""
         cell, rim = _cell(grey), RADIUS + 3
         strength = cv2.cornerMinEigenVal(cv2.GaussianBlur(grey, (3, 3), 0), 5)
         if ignored is not None:
@@ -91,12 +89,19 @@ class Tracker:
         taken = ((self._tracks["warp"][:, ::-1, 2] - rim) // cell).astype(int).clip(0, [rows - 1, columns - 1])
         free[tuple(taken[self._tracks["misses"] == 0].T)] = False
         best = np.argwhere(free) * cell + rim + np.column_stack(np.divmod(cells[free].argmax(axis=1), cell))
-        new = np.zeros(len(best), _TRACK)
-        new["id"], new["warp"][:, :, 2], new["weight"] = self._born + np.arange(len(new)), best[:, ::-1] + 0.5, -1
+        new: Array = np.zeros(len(best), _TRACK)
+        new["id"], new["warp"][:, :, 2] = self._born + np.arange(len(new)), best[:, ::-1] + 0.5
         _start(pyramids, new["template"], new["warp"], new["looseness"], new["weight"])
-        self._tracks = np.concatenate([self._tracks, new[new["weight"] < 0]])
+        self._tracks = np.concatenate([self._tracks, new[new["weight"] > 0]])
         self._born, self._since_seeding = self._born + len(new), 0
-        self._seeded = np.count_nonzero(self._tracks["weight"])
+        self._seeded = self._found
+
+
+def _flow(first: Array, second: Array, xy: Array) -> tuple[Array, Array]:
+    """Where points went, in OpenCV's pixels, and which of them it could tell."""
+    enough = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.1
+    after, found, _ = cv2.calcOpticalFlowPyrLK(first, second, xy, None, winSize=(13, 13), maxLevel=4, criteria=enough)  # type: ignore[call-overload]
+    return after, found[:, 0] > 0
 
 
 def _cell(grey: Array) -> int:
@@ -125,7 +130,7 @@ def _take(pyramids: Pyramids, template: Array, warp: Array) -> float:
 def _start(pyramids: Pyramids, templates: Array, warps: Array, looseness: Array, weights: Array) -> None:
     for track in range(len(warps)):
         looseness[track] = _take(pyramids, templates[track], warps[track])
-        weights[track] = -_weight(0.97, looseness[track])
+        weights[track] = _weight(_USUAL_CORRELATION, looseness[track])
 
 
 @kernel

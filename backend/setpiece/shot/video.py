@@ -48,7 +48,7 @@ class VideoStill:
         return from_codes(self._as("rgb24"), self.frame.color_primaries, self.frame.color_trc)
 
     def values(self) -> Array:
-        return self._as("rgb48le" if _is_deep(self.frame) else "rgb24")
+        return self._as("gbrp16le" if _is_deep(self.frame) else "rgb24")  # with _EXACT, rgb48 overflows
 
     def save_like(self, values: Array, path: Path) -> None:
         save_integers(values, path)
@@ -57,7 +57,7 @@ class VideoStill:
         frame = self.frame
         matrix = Colorspace.ITU709 if frame.colorspace == _UNTAGGED and frame.height > 576 else None  # as players do
         how = None if pixel_format == "gray" else _EXACT
-        pixels = frame.to_ndarray(format=pixel_format, src_colorspace=matrix, interpolation=how, threads=1)
+        pixels: Array = frame.to_ndarray(format=pixel_format, src_colorspace=matrix, interpolation=how, threads=1)
         if turns := round(frame.rotation / 90) % 4:
             pixels = cv2.rotate(
                 pixels, (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)[turns - 1]

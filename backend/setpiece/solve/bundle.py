@@ -20,8 +20,8 @@ _MIN_DAMPING = 1e-9  # keeps the seven free directions of the world frame solvab
 _FIRST_DAMPING = 1e-6  # models start close to their minimum
 _RETURN_DAMPING = 1e-4  # enough to keep a step across a valley from also running along it
 _PIECES = 4  # each sums a matrix of its own, and they are added in one order
-_PIECES_BYTES = 300e6  # fewer pieces where their matrices would take more
 _PIECE_SIGHTINGS = 2000  # fewer are not worth a thread
+_ENTRIES_A_SIGHTING = 25  # or of a matrix, when clearing and adding it takes longer than its sightings
 
 
 class Bundle:
@@ -34,6 +34,9 @@ class Bundle:
 
     def __init__(self, model: Model, leeway: Array, softness: float, moving: Array | None = None) -> None:
         self.model, self.softness = model, softness
+        if model.fixed:
+            moving, leeway = model.free if moving is None else moving, leeway.copy()
+            leeway[model.lens_of[list(model.fixed)]] = 0
         rows = model.inlier if moving is None else model.inlier & model.seen_by(moving)[model.tracks.track]
         self.tracks = model.tracks.rows(np.flatnonzero(rows))
         self.photos = np.flatnonzero(model.placed if moving is None else moving)
@@ -86,16 +89,18 @@ class Bundle:
         return deviations
 
     def turn_deviations(self) -> Array:
-        """(photos, photos) for `self.photos`: the standard deviation of the turn between two cameras, in radians."""
+        """(photos, photos) for `self.photos`: the standard deviation of the turn between two cameras, in radians.
+
+        The diagonal has each one's turn against the world, which means something only where cameras are fixed.
+        """
         root, count = self._root(), len(self.photos)
         to_world = np.zeros((len(root), count, 3))
         for index, photo in enumerate(self.photos):
             to_world[POSE * index : POSE * index + 3, index] = self.model.poses[photo, :, :3]
         spread = solve_triangular(root, to_world.reshape(len(root), -1), lower=True, check_finite=False)
         spread = spread.reshape(-1, count, 3).transpose(1, 0, 2).reshape(count, -1)
-        return np.sqrt(
-            np.maximum((shared := spread @ spread.T).diagonal() + shared.diagonal()[:, None] - 2 * shared, 0)
-        )
+        own = (shared := spread @ spread.T).diagonal()
+        return np.sqrt(np.maximum(own + own[:, None] - 2 * shared, 0) + np.diag(own))
 
     def _root(self, damping: float = _MIN_DAMPING) -> Array:
         """The lower Cholesky factor of the normal matrix, with no more damping than rounding errors call for."""
@@ -117,7 +122,7 @@ class Bundle:
             reduce(span[0], span[1], *problem, self.jacobians, self.inverses, normal, gradient)
             return normal, gradient
 
-        count = max(1, int(min(_PIECES, _PIECES_BYTES / (8 * size**2), len(tracks.track) / _PIECE_SIGHTINGS)))
+        count = max(1, min(_PIECES, len(tracks.track) // max(_PIECE_SIGHTINGS, size**2 // _ENTRIES_A_SIGHTING)))
         cuts = np.searchsorted(tracks.starts, np.linspace(0, len(tracks.track), count + 1)).tolist()
         pieces = each(piece, pairwise(cuts)) if count > 1 else iter([piece((0, tracks.count))])
         normal, gradient = next(pieces)
@@ -127,7 +132,7 @@ class Bundle:
         diagonal = normal.diagonal() * (1 + damping) + _MIN_DAMPING
         diagonal[self.first_lens :] += self.stiffness
         gradient[self.first_lens :] += self.stiffness * self._strayed(model)
-        normal += normal.T
+        normal += cv2.transpose(normal)
         normal[self.held], normal[:, self.held], gradient[self.held], diagonal[self.held] = 0, 0, 0, 1
         np.fill_diagonal(normal, diagonal)
         return normal.T, gradient  # the same matrix, in the order that LAPACK works in

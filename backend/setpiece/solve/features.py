@@ -7,7 +7,7 @@ same for every size of photo.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -82,7 +82,8 @@ def read_picture(photo: Photo, photo_count: int) -> Picture:
     size, clearance = (photo.width / unit, photo.height / unit), None
     if (ignored := read_mask(photo, max(pixels.shape))) is not None:
         ignored = resize(ignored * np.uint8(255), *pixels.shape[1::-1]) > 0
-        pixels = np.where(ignored[..., None], np.uint8(cv2.mean(pixels, (~ignored).view(np.uint8))[:3]), pixels)
+        mean = np.array(cv2.mean(pixels, (~ignored).view(np.uint8))[:3]).astype(np.uint8)
+        pixels = np.where(ignored[..., None], mean, pixels)
         clearance = clearance_of(ignored, size)
     shrink = 1 / _THUMBNAIL_SHRINK
     thumbnail = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -99,6 +100,17 @@ def clearance_of(ignored: Array, size: tuple[float, float]) -> Array:
 def detect(picture: Picture) -> Features:
     image, to_working = _search_image(picture)
     return _joined(picture, [_sift(image, to_working, _count(picture))])
+
+
+def without(picture: Picture, features: Features, places: Array) -> tuple[Picture, Features]:
+    """Both with the surroundings of (n, 2) places ignored."""
+    ignored = np.zeros((math.ceil(picture.size[1]), math.ceil(picture.size[0])), np.bool_)
+    ignored[tuple(places.astype(int).T[::-1])] = True
+    clearance = clearance_of(ignored, picture.size)
+    picture = replace(
+        picture, clearance=clearance if picture.clearance is None else clearance.clip(max=picture.clearance)
+    )
+    return picture, _joined(picture, [(features.xy, features.frames, features.descriptors)])
 
 
 def with_slants(picture: Picture, plain: Features) -> Features:

@@ -15,7 +15,7 @@ from .features import Picture
 from .lenses import basic_leeway
 from .mapper import settle
 from .model import Model
-from .optics import ASPECT, CX, CY, FOCAL, K2, P1, P2, TERMS
+from .optics import ASPECT, CX, CY, FOCAL, K1, K2, P1, P2, TERMS
 from .resect import TOLERANCE
 from .triangulate import triangulate
 
@@ -29,6 +29,8 @@ _TIGHTER = 0.3  # weights now count in expected errors, which are about this man
 _LOOSEST = math.radians(1)  # deviation of a turn between neighbours; true errors run up to ten times higher
 _ZOOM_PHOTOS = 4
 _ZOOM_GAIN = 0.2  # of the cost, for a focal length for each photo; with one true lens they win up to 7%
+_CROP_GAIN = 0.4  # for a principal point each as well
+_CROP_LEEWAY = 100.0  # working pixels
 
 
 def finish(model: Model, pictures: Sequence[Picture]) -> Model:
@@ -43,10 +45,10 @@ def finish(model: Model, pictures: Sequence[Picture]) -> Model:
     Bundle(model, _leeway(model), _SOFTNESS).adjust(6)
     model, leeway = _calibrated(model)
     triangulate(model, _TOLERANCE)
-    while model.placed.any() and (doubtful := _doubtful(model, leeway)).any():
+    while model.free.any() and (doubtful := _doubtful(model, leeway)).any():
         model.placed &= ~doubtful
         triangulate(model, _TOLERANCE)
-    if model.placed.any():
+    if model.free.any():
         Bundle(model, leeway, _SOFTNESS).adjust(10, 1e-4)
     return model
 
@@ -57,11 +59,12 @@ def _leeway(model: Model) -> Array:
 
 def _doubtful(model: Model, leeway: Array) -> Array:
     """(photos,) bool: the placed photos that have few sightings, or that could be turned without harm to the fit."""
-    doubtful = model.placed & (model.count_per_photo(model.inlier) < _FEWEST_SIGHTINGS)
+    doubtful = model.free & (model.count_per_photo(model.inlier) < _FEWEST_SIGHTINGS)
     if not doubtful.any():
         deviations = Bundle(model, leeway, _SOFTNESS).turn_deviations()
-        np.fill_diagonal(deviations, np.inf)
-        doubtful[model.placed] = deviations.min(axis=1) > _LOOSEST
+        if not model.fixed:
+            np.fill_diagonal(deviations, np.inf)
+        doubtful[model.free] = deviations.min(axis=1) > _LOOSEST
     return doubtful
 
 
@@ -70,25 +73,29 @@ def _calibrated(basic: Model) -> tuple[Model, Array]:
     model, leeway, count = basic, _leeway(basic), basic.placed.sum()
     for extra in _EXTRAS if count > 2 else ():
         model, leeway = _with_terms(model, leeway, extra)
-    if count >= _ZOOM_PHOTOS and (zoomed := _with_zooms(basic, model)):
-        return zoomed, _leeway(zoomed)
-    return model, leeway
+    return (_with_own_lenses(basic, model) if count >= _ZOOM_PHOTOS else None) or (model, leeway)
 
 
-def _with_zooms(basic: Model, rival: Model) -> Model | None:
-    """A lens for each photo, if that fits far better: photos without EXIF do not say that they were zoomed."""
-    trial = basic.copy()
-    for photo in np.flatnonzero(basic.placed & ~basic.locked[basic.lens_of]):
-        if (trial.lens_of[trial.placed] == trial.lens_of[photo]).sum() > 1:
-            trial.give_own_lens(photo)
-    if len(trial.lenses) == len(basic.lenses):
+def _with_own_lenses(basic: Model, rival: Model) -> tuple[Model, Array] | None:
+    """A lens for each photo, if that fits far better: photos do not say that they were zoomed or cropped."""
+    zoomed = basic.copy()
+    for photo in np.flatnonzero(basic.free & ~basic.locked[basic.lens_of]):
+        if (zoomed.lens_of[zoomed.placed] == zoomed.lens_of[photo]).sum() > 1:
+            zoomed.give_own_lens(photo)
+    if len(zoomed.lenses) == len(basic.lenses):
         return None
-    bundle = Bundle(trial, _leeway(trial) * (np.arange(TERMS) == FOCAL), _SOFTNESS)
+    cropped, plain, wide = zoomed.copy(), _leeway(zoomed), _leeway(zoomed)
+    wide[:, [CX, CY]] = _CROP_LEEWAY
+    bundle = Bundle(cropped, wide * (np.arange(TERMS) != K1), _SOFTNESS)
     bundle.adjust(3, 1e-2)
-    if bundle.losses(trial).sum() > (1 - _ZOOM_GAIN) * bundle.losses(rival).sum():
+    if bundle.losses(cropped).sum() > (1 - _ZOOM_GAIN) * (shared := bundle.losses(rival).sum()):
         return None
-    Bundle(trial, _leeway(trial), _SOFTNESS).adjust(10)
-    return trial
+    Bundle(zoomed, plain * (np.arange(TERMS) == FOCAL), _SOFTNESS).adjust(3, 1e-2)
+    if zooms := bundle.losses(zoomed).sum() < (1 - _ZOOM_GAIN) * shared:
+        shared = Bundle(zoomed, plain, _SOFTNESS).adjust(10)
+    if Bundle(cropped, wide, _SOFTNESS).adjust(15, 1e-2) < (1 - _CROP_GAIN) * shared:
+        return cropped, wide
+    return (zoomed, plain) if zooms else None
 
 
 def _with_terms(model: Model, leeway: Array, extra: dict[int, float]) -> tuple[Model, Array]:

@@ -1,32 +1,41 @@
-"""Cameras from a COLMAP model that the user brings."""
+"""Cameras from a result or a COLMAP model that the user brings."""
 
 from __future__ import annotations
 
-from collections import Counter
+import re
+import tempfile
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import pycolmap
 
 from ..core.values import Array, Photo, Placed, Solve
 from ..errors import InputError
-from ..schema import LeftOut, Lens
+from ..schema import SCENE_FILE, LeftOut, Lens, read_scene
+from .names import images_of
 
 _MODELS = ("SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV")  # all start as OPENCV does
 _ASPECT_SLACK = 0.01  # resizing rounds each side
+_IMAGE_LINE = rb"\d+(?: +\S+){8} +[^\n]*\.[A-Za-z]\w*[ \t\r]*"
+_WITHOUT_POINTS_LINE = re.compile(rb"^(%s)(?:\n(?=%s$)|\n?\Z)" % (_IMAGE_LINE, _IMAGE_LINE), re.MULTILINE)
 
 
 def read_cameras(photos: Sequence[Photo], folder: Path) -> Solve:
-    """The model's cameras for these photos, scaled to their size, with the tie points that two of them see."""
-    model = _open(folder)
-    images, cameras = _by_name(photos, model), model.cameras
+    """The model's cameras for these photos, scaled to their size, with the tie points that two of them see.
+
+    A photo that it lacks is neither placed nor left out.
+    """
+    is_result = (folder / SCENE_FILE).is_file()
+    exact = {camera.name: camera for camera in read_scene(folder).cameras} if is_result else {}
+    model = _open(folder / "colmap" if is_result else folder)
+    images, cameras = images_of(photos, model), model.cameras
     found: dict[int, tuple[pycolmap.Image, Lens]] = {}
     left_out = []
     for index, photo in enumerate(photos):
         if (image := images.get(photo.name)) is None:
-            left_out.append(LeftOut(photo.name, "The given cameras have none of that name."))
-        elif (
+            continue
+        if (
             abs((camera := cameras[image.camera_id]).width * photo.height / (camera.height * photo.width) - 1)
             > _ASPECT_SLACK
         ):
@@ -35,7 +44,7 @@ def read_cameras(photos: Sequence[Photo], folder: Path) -> Solve:
         else:
             found[index] = image, _lens(camera, photo)
     if len(found) < 2:
-        cause = f" {left_out[0].name}: {left_out[0].reason}" if left_out else ""
+        cause = f" {left_out[0].name}: {left_out[0].reason}" if left_out else " Give its photos too."
         raise InputError(f"{folder} has cameras for {len(found)} of the photos, and at least two are needed.{cause}")
     sightings = {
         index: _sightings(image, cameras[image.camera_id], photos[index]) for index, (image, _) in found.items()
@@ -49,28 +58,30 @@ def read_cameras(photos: Sequence[Photo], folder: Path) -> Solve:
         seen = np.searchsorted(numbers[counts > 1], sightings[index][0][shared]).astype(np.int32)
         pixels, pose = sightings[index][1][shared], np.array(image.cam_from_world().matrix())
         error = _error(cameras[image.camera_id], photos[index], image.cam_from_world() * positions[seen], pixels)
-        placed.append(Placed(index, lenses.index(lens), pose, error, seen, pixels.astype(np.float32)))
+        own = exact.get(image.name)  # COLMAP's quaternions round the last bits
+        pose, checked = (np.array(own.world_to_camera), own.checked) if own else (pose, True)
+        placed.append(Placed(index, lenses.index(lens), pose, error, seen, pixels.astype(np.float32), checked))
     colours = np.array([point.color for point in points], np.uint8).reshape(-1, 3)
     return Solve(tuple(lenses), tuple(placed), tuple(left_out), positions, colours)
 
 
 def _open(folder: Path) -> pycolmap.Reconstruction:
     if not any((folder / f"images.{suffix}").is_file() for suffix in ("bin", "txt")):
-        raise InputError(f"{folder} is not a COLMAP model: it has no images.bin or images.txt.")
+        raise InputError(f"{folder} is not a COLMAP model or a result: it has no images.bin or images.txt.")
     try:
-        return pycolmap.Reconstruction(folder)
+        return pycolmap.Reconstruction(folder) if (folder / "images.bin").is_file() else _read_text(folder)
     except (ValueError, RuntimeError, IndexError, MemoryError) as error:
         raise InputError(f"The COLMAP model in {folder} is damaged or incomplete: {error}") from error
 
 
-def _by_name(photos: Sequence[Photo], model: pycolmap.Reconstruction) -> dict[str, pycolmap.Image]:
-    """By the whole name, or else by a file name that only one photo and one camera have."""
-    images = {image.name.replace("\\", "/"): image for image in model.images.values() if image.has_pose}
-    theirs, ours = (Counter(PurePosixPath(name).name for name in names) for names in (images, (p.name for p in photos)))
-    files = {
-        file: image for name, image in images.items() if theirs[file := PurePosixPath(name).name] == ours[file] == 1
-    }
-    return {photo.name: files[photo.path.name] for photo in photos if photo.path.name in files} | images
+def _read_text(folder: Path) -> pycolmap.Reconstruction:
+    """Editors and scripts drop an image's empty line of points, and COLMAP then drops an image without a word."""
+    with tempfile.TemporaryDirectory() as mended:
+        for path in folder.glob("*.txt"):
+            text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            text = _WITHOUT_POINTS_LINE.sub(rb"\1\n\n", text) if path.name == "images.txt" else text
+            Path(mended, path.name).write_bytes(text)
+        return pycolmap.Reconstruction(mended)
 
 
 def _zoom(camera: pycolmap.Camera, photo: Photo) -> Array:

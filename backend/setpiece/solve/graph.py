@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from ..core.threads import each
 from ..core.values import Array, Photo
 from ..events import Advance
-from .features import Features, Picture, detect, read_picture, with_slants
+from .features import Features, Picture, detect, read_picture, with_slants, without
 from .matching import Matches, match, principal_axes
 from .pairs import Pair, pairs_of, rank_partners, sample_descriptors
+from .still import share_of_frame, still_places
 from .tracks import Tracks, join
 
 _PARTNERS = 6  # for each photo at first; align.py later finds its points in the others
@@ -31,8 +34,10 @@ class Graph:
             self.pictures.append(picture)
             self.features.append(features)
             advance(_READING_SHARE * len(self.features) / len(photos))
+        self.still = max(map(self._ignore_still, {picture.size for picture in self.pictures}))
         sample = sample_descriptors(self.features)
-        self.partners, self._axes = rank_partners(self.features, sample), principal_axes(sample)
+        self.partners = rank_partners(self.features, sample, np.array([photo.is_frame for photo in photos]))
+        self.on_one_spot, self._axes = np.array([photo.on_one_spot for photo in photos]), principal_axes(sample)
         self.matches: dict[Pair, Matches] = {}
         self._tried: set[Pair] = set()
         self._slanted: set[int] = set()
@@ -77,6 +82,14 @@ class Graph:
     def slant_around(self, photos: Iterable[int]) -> bool:
         """Slants their best neighbours, so that more of what they share with those has a known depth."""
         return self.slant({other for photo in photos for other in self.neighbours(photo)[:2]})
+
+    def _ignore_still(self, size: tuple[float, float]) -> float:
+        """In the photos of one size. Returns the share of the frame that stands still, if they are most of all."""
+        photos = [photo for photo, picture in enumerate(self.pictures) if picture.size == size]
+        places = still_places([self.features[photo] for photo in photos])
+        for photo in photos if len(places) else ():
+            self.pictures[photo], self.features[photo] = without(self.pictures[photo], self.features[photo], places)
+        return share_of_frame(places, size) if 2 * len(photos) > len(self.pictures) else 0.0
 
     def _match(self, pairs: set[Pair], advance: Advance = lambda done: None) -> bool:
         ordered, gained = sorted(pairs), False

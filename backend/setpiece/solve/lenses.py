@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from ..core.values import Array, Photo
 from .features import working_pixel
 from .graph import Graph
+from .matching import EPIPOLAR_ERROR
 from .model import LensGuess, Model
 from .optics import CX, CY, FOCAL, K1, TERMS
+from .pairs import Pair
 
 _USUAL_FOCAL = 0.85  # over the diagonal: 37 mm on full frame, between a phone's lens and a normal one
 # As `Bundle` counts them: about three times the spread among real lenses, since sightings err by a third of a pixel.
 _FOCAL_LEEWAY, _EXIF_FOCAL_LEEWAY, _K1_LEEWAY = 0.8, 0.08, 0.1
 _FOCAL_TRIALS = np.linspace(-1.2, 1.6, 57)  # logarithms around the usual: 11 mm to 180 mm
-_FOCAL_PAIRS = 200
+_FOCAL_PAIRS, _WITNESS_PAIRS = 200, 20  # that estimate a focal length, and that check one
+_FLAT = 0.8  # of a pair's matches fit one homography
 _UNEQUAL = 0.02  # how far an essential matrix's two singular values may differ from noise alone
 _FOCAL_HABIT = 0.1  # what a factor of e from the usual focal length costs, in shares of all pairs
+_FALSE_FOCAL, _FALSE_COST = 0.4, 0.25  # EXIF is not believed if it is a factor of 1.5 off and fits that much worse
 
 
 def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensGuess], Array]:
@@ -30,12 +35,13 @@ def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensGuess]
         photo, size = photos[first], graph.pictures[first].size
         terms = np.zeros(TERMS)
         terms[[CX, CY]] = np.divide(size, 2)
-        terms[FOCAL] = np.log(
-            photo.focal_px / working_pixel(photo) if photo.focal_px else _USUAL_FOCAL * np.hypot(*size)
-        )
-        if not photo.focal_px:
-            terms[FOCAL] += _focal_correction(terms, graph, lens_of == lens)
-        guesses.append(LensGuess(terms, size, photo.focal_px is not None, photo.focal_locked))
+        terms[FOCAL] = np.log(_USUAL_FOCAL * np.hypot(*size))
+        pairs = [pair for pair in graph.matches if lens_of[pair[0]] == lens_of[pair[1]] == lens]
+        pairs = sorted(pairs, key=lambda pair: -len(graph.matches[pair].sites))[:_FOCAL_PAIRS]
+        claim = np.log(photo.focal_px / working_pixel(photo)) if photo.focal_px else None
+        believed = claim is not None and (photo.focal_locked or not _is_false(claim, terms, graph, pairs))
+        terms[FOCAL] = claim if believed else terms[FOCAL] + _likeliest(_focal_costs(terms, graph, pairs))
+        guesses.append(LensGuess(terms, size, believed, photo.focal_locked))
     return guesses, lens_of
 
 
@@ -50,17 +56,31 @@ def basic_leeway(model: Model, moving: Array | None = None) -> Array:
     return leeway
 
 
-def _focal_correction(terms: Array, graph: Graph, members: Array) -> float:
-    """What makes the members' fundamental matrices most like essential ones, whose singular values are equal."""
-    own = [matches for (first, second), matches in graph.matches.items() if members[first] and members[second]]
-    own = sorted(own, key=lambda matches: -len(matches.sites))[:_FOCAL_PAIRS]
-    if not own:
-        return 0.0
+def _is_false(claim: float, terms: Array, graph: Graph, pairs: Sequence[Pair]) -> bool:
+    """Only pairs with relief can tell: a flat wall always looks like a panorama through a long lens."""
+
+    def has_relief(pair: Pair) -> bool:
+        first, second = graph.shared(*pair)
+        return cv2.findHomography(first, second, cv2.RANSAC, EPIPOLAR_ERROR, maxIters=50)[1].mean() < _FLAT
+
+    costs = _focal_costs(terms, graph, list(filter(has_relief, pairs[:_WITNESS_PAIRS])))
+    claimed, best = claim - terms[FOCAL], _likeliest(costs)
+    worse, better = np.interp([claimed, best], _FOCAL_TRIALS, costs)
+    return abs(claimed - best) > _FALSE_FOCAL and worse > better + _FALSE_COST
+
+
+def _likeliest(costs: Array) -> float:
+    return float(_FOCAL_TRIALS[np.argmin(costs + _FOCAL_HABIT * _FOCAL_TRIALS**2)])
+
+
+def _focal_costs(terms: Array, graph: Graph, pairs: Sequence[Pair]) -> Array:
+    """For each trial, how unlike essential matrices, whose singular values are equal, the pairs' come out."""
+    if not (own := [graph.matches[pair] for pair in pairs]):
+        return np.zeros(len(_FOCAL_TRIALS))
     calibrations = np.tile(np.eye(3), (len(_FOCAL_TRIALS), 1, 1, 1))
     calibrations[..., 0, 0] = calibrations[..., 1, 1] = np.exp(terms[FOCAL] + _FOCAL_TRIALS)[:, None]
     calibrations[..., :2, 2] = terms[[CX, CY]]
     essentials = calibrations.swapaxes(2, 3) @ np.array([matches.fundamental for matches in own]) @ calibrations
     singular = np.linalg.svd(essentials, compute_uv=False)
     unequal = 1 - singular[..., 1] / singular[..., 0]
-    costs = np.average(unequal / (unequal + _UNEQUAL), axis=1, weights=[len(matches.sites) for matches in own])
-    return float(_FOCAL_TRIALS[np.argmin(costs + _FOCAL_HABIT * _FOCAL_TRIALS**2)])
+    return np.average(unequal / (unequal + _UNEQUAL), axis=1, weights=[len(matches.sites) for matches in own])

@@ -33,6 +33,7 @@ class Model:
     tracks: Tracks
     points: Array = field(default_factory=lambda: np.zeros((0, 3)))  # one for each track
     inlier: Array = field(default_factory=lambda: np.zeros(0, np.bool_))  # the sightings that fit their point
+    fixed: tuple[int, ...] = ()  # the photos whose given poses and lenses no adjustment moves
 
     @staticmethod
     def empty(guesses: Sequence[LensGuess], lens_of: Array, tracks: Tracks) -> Model:
@@ -78,6 +79,11 @@ class Model:
     def locked(self) -> Array:
         """(lenses,) bool."""
         return np.array([guess.locked for guess in self.guesses])
+
+    @property
+    def free(self) -> Array:
+        """(photos,) bool: placed, and not fixed."""
+        return self.placed & ~np.isin(np.arange(len(self.placed)), self.fixed)
 
     def give_own_lens(self, photo: int) -> None:
         shared = self.lens_of[photo]

@@ -22,15 +22,21 @@ def sample_descriptors(features: Sequence[Features]) -> Array:
     return np.concatenate([one.descriptors[::step] for one in features]).astype(np.float32)
 
 
-def rank_partners(features: Sequence[Features], sample: Array) -> Array:
-    """(n, n - 1): for each photo the others, its two neighbours in order first and then the most alike."""
+def rank_partners(features: Sequence[Features], sample: Array, is_frame: Array) -> Array:
+    """(n, n - 1): for each photo the others, its two neighbours in order first and then the most alike.
+
+    A shot's frames are all more like each other than like any set photo, so the two kinds take turns.
+    """
     words = _vocabulary(sample)
     summaries = np.array(list(each(lambda one: _summary(one, words), features)))
     likeness = summaries @ summaries.T
     steps = np.abs(np.subtract.outer(*[np.arange(len(features))] * 2))
     likeness[steps == 1] += 2
     likeness[steps == 0] = -np.inf
-    return np.argsort(-likeness, axis=1, kind="stable")[:, :-1]
+    order = np.argsort(-likeness, axis=1, kind="stable")[:, :-1]
+    kin = is_frame[order] == is_frame[:, None]
+    turns = np.where(kin, kin.cumsum(axis=1), (~kin).cumsum(axis=1) + 0.5)
+    return np.take_along_axis(order, turns.argsort(axis=1, kind="stable"), axis=1)
 
 
 def pairs_of(photos: Iterable[int], partners: Array) -> set[Pair]:

@@ -29,7 +29,7 @@ _LONG_LENS = math.log(2.5)  # two photos that look at one point cannot tell the 
 def rank_pairs(model: Model, graph: Graph) -> list[Pair]:
     """The pairs that were taken from two spots, the most promising first."""
     scores = {}
-    for pair in graph.matches:
+    for pair in (pair for pair in graph.matches if not graph.on_one_spot[list(pair)].all()):
         first, second = _pair_rays(model, graph, pair)
         if (pixels := parallax(first, second) / pixel_angle(model, pair[0])) > _LEAST_PARALLAX:
             scores[pair] = len(first) * min(1, pixels / _AMPLE_PARALLAX) ** 2

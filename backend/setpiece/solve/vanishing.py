@@ -16,7 +16,8 @@ from .pairs import unit
 from .upright import straight_edges
 
 _SIDE, _EDGES = 1280, 400
-_TRIALS, _FINALISTS = 6000, 8
+_TRIALS, _FINALISTS = 8000, 8
+_RANGE = -2, 2.5  # of the focal lengths that are tried, in standard deviations
 _SLACK = 0.6 / _SIDE  # by which an edge's ends miss the line to its vanishing point
 _BENT = 0.004  # radians more, since neither buildings nor lenses are true
 _USUAL = np.array([0.0, -1.0, 0.0])
@@ -25,6 +26,8 @@ _HABIT = 0.015  # of all edges' weight: what one standard deviation from a habit
 _LEAST_SHARE = 0.25  # of the edges' weight must fit, or the photo shows nothing built
 _LEAST_LENGTH = 1.0  # and so much length
 _VAGUEST_FOCAL = 0.04  # standard deviation of its logarithm; true errors run about three times as large
+_LEAD = 0.012  # of all edges' weight, by which the best reading must lead any with another focal length
+_OTHER_FOCAL = 0.25  # as a difference of logarithms
 _VAGUEST_TILT = np.radians(1.5)
 
 
@@ -69,14 +72,19 @@ def perspective(photo: Photo, focal: float, leeway: float) -> Perspective:
 
     axes, focals = _trials(ends, weights, expected, leeway)
     merits = np.concatenate([merit(axes[i : i + 500], focals[i : i + 500], 2) for i in range(0, _TRIALS, 500)])
-    finalists = [_refined(edges, axes[i], focals[i], expected, leeway) for i in np.argsort(-merits)[:_FINALISTS]]
+    overall = np.argsort(-merits)[:_FINALISTS]  # and the best in each range of focal lengths, as its rivals
+    leaders = merits.reshape(_FINALISTS, -1).argmax(axis=1) + np.arange(0, _TRIALS, _TRIALS // _FINALISTS)
+    finalists = [_refined(edges, axes[i], focals[i], expected, leeway) for i in [*overall, *leaders]]
     axes, focals, covariances = (np.array(column) for column in zip(*finalists, strict=True))
-    best = merit(axes, focals, 1).argmax()
+    merits = merit(axes, focals, 1)
+    best = merits.argmax()
+    rivals = merits > merits[best] - _LEAD
     fitting, up, covariance = edges.fitting(axes, focals, 1)[best], _ups(axes)[best], covariances[best]
     if fitting @ weights < _LEAST_SHARE or fitting @ lengths < _LEAST_LENGTH:
         return Perspective(None, None)
     tilt = np.sqrt(np.trace(covariance[:3, :3]) - up @ covariance[:3, :3] @ up)
-    found = float(focals[best] * side) if covariance[3, 3] < _VAGUEST_FOCAL**2 else None
+    told = covariance[3, 3] < _VAGUEST_FOCAL**2 and np.ptp(np.log(focals[rivals])) < _OTHER_FOCAL
+    found = float(focals[best] * side) if told else None
     return Perspective(found, up if tilt < _VAGUEST_TILT else None)
 
 
@@ -87,9 +95,9 @@ def _ups(axes: Array) -> Array:
 
 
 def _trials(ends: Array, weights: Array, expected: float, leeway: float) -> tuple[Array, Array]:
-    """For a focal length drawn at random, two edges give one direction, and a third gives the next."""
+    """For each focal length in order, two edges give one direction, and a third gives the next."""
     chance = np.random.default_rng(0)
-    focals = np.exp(expected + 1.3 * leeway * chance.normal(size=_TRIALS))
+    focals = np.exp(expected + leeway * np.linspace(*_RANGE, _TRIALS))
     drawn = ends[chance.choice(len(ends), (3, _TRIALS), p=weights)]
     rays = np.concatenate([drawn / focals[:, None, None], np.ones((3, _TRIALS, 2, 1))], axis=-1)
     planes = unit(np.cross(rays[:, :, 0], rays[:, :, 1])) + chance.normal(0, 1e-6, (3, _TRIALS, 3))  # none twice

@@ -21,7 +21,7 @@ Window = tuple[slice, slice]  # the rows and columns of a shrunk picture that th
 
 LONG_SIDE = 504
 _NARROWEST_CROP = 280  # as of 16:9. One panorama must not cut every other picture down to a strip
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])  # ImageNet's
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # ImageNet's
 _LEAST_TANGENT = 1e-6  # the network can give a field of view of zero
 _SAME_PLACE = 1e-3  # of the farthest camera's distance
 _ROUNDING = 1e-10  # of a coordinate

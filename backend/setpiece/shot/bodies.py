@@ -1,0 +1,103 @@
+"""One large, rigid thing that moves, such as a lorry, and that a wrong camera holds still along with the set.
+
+Its tracks are too many to stand out as strays. But the set's alone fit a camera far better than both do, and only the
+set reaches all round the frame's rim.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..core.values import Array
+from ..solve.optics import CX, CY
+from .adjust import SOFTNESS, adjust, losses
+from .fitting import Fit, sorted_out, triangulated
+from .rig import Rig, Sightings
+
+_TRIAL_SIGHTINGS = 300  # for each camera, at most
+_SHARES = 50, 60, 70, 80, 90  # percent of the sightings that a trial takes for the set's
+_GAIN = 0.07  # of their cost, that the set's tracks must win by being fitted alone
+_LOSS = 0.5  # or that they may lose to a camera that only turns
+_WORSE = 1.15  # times its cost in the common fit, from which a track is the mover's
+_DRIVES = 10.0  # pixels of error that a camera on one spot leaves to a mover; a hand's sway leaves less to what is near
+_VOTERS, _VOTING_FRAMES = 9, 24
+_CELLS = 8  # along each side of the frame
+_ALL_ROUND = 0.8  # of the rim's cells that have any tracks
+_SMALLEST, _LARGEST = 0.05, 0.75  # a mover's share of the sightings
+
+
+def without_mover(fit: Fit) -> Fit:
+    """`fit` has parallax. It comes back as it is unless it has taken a mover for part of the set."""
+    seen = (common := replace(fit, fixed=None)).usable(fit.checkable)
+    common = replace(common, rig=_settled(common, seen))
+    some = np.arange(len(fit.rig.nearness)) % (1 + len(seen.xy) // (_TRIAL_SIGHTINGS * fit.rig.solved.sum())) == 0
+    some &= fit.fixed
+    if tripod := _from_one_spot(common, seen, some):
+        return tripod
+    for order in (common.rig.nearness, -common.rig.nearness):
+        if (trial := _widest(common, seen, some, order)) and (found := _separated(trial, common, seen)):
+            return found
+    return fit
+
+
+def _settled(fit: Fit, seen: Sightings) -> Rig:
+    """Strays' points too, so that two fits' costs differ by their cameras alone."""
+    return adjust(triangulated(fit, seen), seen, fit.freedom(cameras=False), 3)
+
+
+def _from_one_spot(common: Fit, seen: Sightings, some: Array) -> Fit | None:
+    """A camera that only turns while a lorry drives by fits one that drives by a lorry, before a set at infinity."""
+    if common.evidence.held.any() or common.rig.solved[common.evidence.frames :].any():
+        return None
+    rig = common.rig.copy()
+    far = rig.nearness < np.percentile(rig.nearness[seen.point], 100 * (1 - _LARGEST))
+    rig.centres[:] = rig.anchors[:] = 0
+    trial = replace(common, rig=rig, parallax=False, fixed=some & far).adjusted(6, 3 * SOFTNESS)
+    if trial.cost(trial) > (1 + _LOSS) * common.cost(trial) or not (found := _separated(trial, common, seen)):
+        return None
+    theirs = seen.rows(np.asarray(found.mover)[seen.point])
+    return found if np.median(triangulated(found, theirs).errors(theirs)) > _DRIVES else None
+
+
+def _widest(common: Fit, seen: Sightings, some: Array, order: Array) -> Fit | None:
+    """A mover lies at about one distance. Of the points up to each limit in `order`, those that win most alone."""
+    most, best = 0.0, None
+    for limit in np.percentile(order[seen.point[some[seen.point]]], _SHARES):
+        trial = replace(common, fixed=some & (order <= limit)).adjusted(8, 3 * SOFTNESS).adjusted(2)
+        before = common.cost(trial)
+        if (gain := before - trial.cost(trial)) > max(most, _GAIN * before):
+            most, best = gain, trial
+    return best
+
+
+def _separated(trial: Fit, common: Fit, seen: Sightings) -> Fit | None:
+    """Fitted to all of the set, if what that leaves out is a mover."""
+    for _ in range(3):
+        if (mover := _misfits(trial, common, seen))[seen.point].mean() > _LARGEST:
+            return None
+        trial = sorted_out(replace(trial, mover=mover)).adjusted(8)
+    return trial if _is_mover(common, seen, mover) else None
+
+
+def _misfits(trial: Fit, common: Fit, seen: Sightings) -> Array:
+    """(points,) bool. A point goes with most of its neighbours in the picture."""
+    rigs, count = (_settled(trial, seen), common.rig), len(common.rig.nearness)
+    own, shared = (np.bincount(seen.point, losses(rig, seen) + 0.1, count) + 1e-9 for rig in rigs)
+    votes = np.log(own / ((_WORSE if trial.parallax else 1 + 2 * _LOSS) * shared)).clip(-1, 1)
+    sums, cameras = votes.copy(), np.unique(seen.camera)
+    for camera in cameras[:: 1 + len(cameras) // _VOTING_FRAMES]:
+        if len((here := seen.rows(seen.camera == camera)).xy) > _VOTERS:
+            sums[here.point] += votes[here.point][KDTree(here.xy).query(here.xy, _VOTERS)[1]].sum(axis=1)
+    return sums > 0
+
+
+def _is_mover(fit: Fit, seen: Sightings, points: Array) -> bool:
+    """Whether the others surround these. A floor, or all that is near, has the frame's lower rim to itself."""
+    seen = seen.rows(seen.camera < fit.evidence.frames)
+    column, row = (seen.xy / fit.evidence.guesses[0, [CX, CY]] * _CELLS / 2).astype(int).clip(0, _CELLS - 1).T
+    on_rim, theirs = (column % (_CELLS - 1) == 0) | (row % (_CELLS - 1) == 0), points[seen.point]
+    every, others = (np.bincount(row * _CELLS + column, share, _CELLS**2) for share in (on_rim, on_rim & ~theirs))
+    return bool(theirs.mean() > _SMALLEST and (others > 0.2 * every).sum() >= _ALL_ROUND * (every > 0).sum())

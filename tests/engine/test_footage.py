@@ -1,0 +1,171 @@
+"""Reading footage, and writing its plates and ST maps."""
+
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import OpenEXR
+import pytest
+from PIL import Image, ImageCms
+from scipy.ndimage import map_coordinates
+
+from setpiece.core.values import Solve
+from setpiece.errors import InputError
+from setpiece.ingest.exr import read_exr
+from setpiece.options import Options
+from setpiece.schema import Frame, Lens
+from setpiece.sequences import as_meant, frames_of, is_footage, numbered, pattern_of
+from setpiece.shot import footage as limits
+from setpiece.shot.lens_maps import overscan, plate_of, write_st_maps
+from setpiece.shot.plates import shot_of, write_shot
+from setpiece.shot.reading import mask_reader, open_footage, read_footage
+from setpiece.shot.saving import save_integers
+from setpiece.shot.tracked import Tracked
+from setpiece.sources import open_inputs
+from training.footage import write_video
+
+ACESCG = (0.713, 0.293, 0.165, 0.830, 0.128, 0.044, 0.32168, 0.33767)
+PICTURE = cv2.resize(np.random.default_rng(0).integers(40, 215, (3, 4, 3), np.uint8), (128, 96))
+
+
+def stills(path, notices=None):
+    return list(read_footage(open_footage(path), (notices if notices is not None else []).append))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels", "kind"),
+    [("a.mp4", "libx264", "yuv420p", np.uint8), ("a.MOV", "libx265", "yuv420p10le", np.uint16),
+     ("tést [v2].mov", "prores_ks", "yuv422p10le", np.uint16)],
+)  # fmt: skip
+def test_codecs_give_the_picture_at_their_depth(tmp_path, name, codec, pixels, kind):
+    frames = stills(write_video(tmp_path / name, [PICTURE] * 3, codec, pixels))
+    assert [(still.number, still.name) for still in frames] == [(1, "000000.jpg"), (2, "000001.jpg"), (3, "000002.jpg")]
+    assert frames[2].values().dtype == kind
+    assert np.abs(frames[2].values() / np.iinfo(kind).max * 255 - PICTURE).mean() < 2.5
+    assert np.abs(frames[2].viewable() - PICTURE.astype(int)).mean() < 2.5
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_rotation_metadata_stands_a_video_upright(tmp_path, turns):
+    stored = np.ascontiguousarray(np.rot90(PICTURE, -turns))
+    path = write_video(tmp_path / "a.mp4", [stored] * 2, rotation=90 * turns)  # anticlockwise, as ffmpeg shows it
+    assert (open_footage(path).width, open_footage(path).height) == (128, 96)
+    assert np.abs(stills(path)[0].viewable() - PICTURE.astype(int)).mean() < 2.5
+
+
+def test_a_varying_rate_keeps_each_frame_once_and_wide_pixels_are_made_square(tmp_path):
+    with av.open(path := tmp_path / "a.mp4", "w") as file:
+        stream = file.add_stream("libx264", 30, width=96, height=96, time_base=Fraction(1, 30))
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        for time in (0, 1, 2, 5, 6, 8):
+            frame = av.VideoFrame.from_ndarray(cv2.resize(PICTURE, (96, 96)), "rgb24")
+            frame.pts = time
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    frames = stills(path, notices := [])
+    assert [still.number for still in frames] == [1, 2, 3, 4, 5, 6]
+    assert frames[0].grey().shape == (96, 128)
+    assert "frame rate varies" in notices[0]
+
+
+def test_bad_footage_is_refused_by_name(tmp_path, monkeypatch):
+    whole = write_video(tmp_path / "whole.mp4", [PICTURE] * 9)
+    (tmp_path / "cut.mp4").write_bytes(whole.read_bytes()[:900])
+    (tmp_path / "empty.mov").touch()
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile whole.mp4\n")
+    for name in ("cut.mp4", "empty.mov", "list.mp4", "missing.mp4", "missing.####.exr"):
+        with pytest.raises(InputError, match=name):
+            stills(tmp_path / name)
+    with pytest.raises(InputError, match="both shots"):
+        open_inputs([whole, tmp_path / "cut.mp4"], Options())
+    for number, size in ((1, (128, 96)), (2, (96, 96))):
+        Image.new("RGB", size).save(tmp_path / f"s.{number}.png")
+    with pytest.raises(InputError, match=r"s\.2\.png is 96x96"):
+        stills(tmp_path / "s.#.png")[1].grey()
+    monkeypatch.setattr(limits, "MAX_FRAMES", 8)
+    with pytest.raises(InputError, match="9 frames, and the limit is 8"):
+        open_footage(whole)
+
+
+def test_a_sequence_is_found_by_its_pattern_or_as_a_folder_of_frames(tmp_path):
+    for number in range(998, 1030):
+        (tmp_path / f"plate [v2].{number:04}.exr").touch()
+    (tmp_path / "._plate [v2].0998.exr").touch()
+    pattern = pattern_of(tmp_path / "plate [v2].1001.exr")
+    assert as_meant(tmp_path) == pattern == tmp_path / "plate [v2].####.exr"
+    assert is_footage(pattern)
+    assert list(frames_of(tmp_path / "plate [v2].%04d.exr")) == list(range(998, 1030))
+    assert numbered(pattern.name, 998) == "plate [v2].0998.exr"
+    (tmp_path / "IMG_0001.jpg").touch()
+    assert as_meant(tmp_path) == tmp_path
+
+
+def test_masks_go_by_number_and_a_video_may_count_from_zero(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [PICTURE] * 3)
+    for names in (("000000.jpg.png", "000002.jpg.png"), ("roto.0001.png", "roto.0003.png")):
+        for name in names:
+            Image.new("L", (64, 48)).save(tmp_path / name)
+        mask_of = mask_reader([tmp_path / name for name in names], open_footage(path))
+        assert [mask_of(still) is not None for still in stills(path)] == [True, False, True]
+
+
+def plates(pattern, k1):
+    footage, lens = open_footage(pattern), Lens(128, 96, 100, 100, 64, 48, k1)
+    frames = tuple(Frame(number, "", 0, (), None, 100) for number in frames_of(pattern))
+    shot = shot_of(footage, Tracked(frames, (), Solve((lens,), (), (), None, None), True, ()), 0, 36)
+    write_shot(footage, shot, [lens], lambda still: None, pattern.parent, lambda done: None)
+    return shot, pattern.parent / numbered(shot.plate, 1001)
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+def test_an_aces_plate_keeps_its_values_and_space_and_loses_its_owner(tmp_path, kind):
+    values = (PICTURE / 255 * 40 - 8).astype(kind)
+    values[40, 20] = 5000
+    header = {"chromaticities": ACESCG, "owner": "A private name", "type": OpenEXR.scanlineimage}
+    OpenEXR.File(header, {"RGB": values}).write(str(tmp_path / "p.1001.exr"))
+    shot, path = plates(tmp_path / "p.####.exr", 0)
+    assert shot.colour_space == read_exr(path).colour_space == "ACEScg"
+    assert read_exr(path).values.dtype == kind
+    np.testing.assert_array_equal(read_exr(path).values, values)
+    assert b"private" not in path.read_bytes()
+    path.parent.rename(tmp_path / "first")
+    assert read_exr(plates(tmp_path / "p.####.exr", -0.1)[1]).values.min() >= values.min()  # no rim around the lamp
+
+
+def test_a_sixteen_bit_plate_keeps_its_values_and_profile(tmp_path):
+    values = np.random.default_rng(1).integers(0, 65536, (96, 128, 3), np.uint16)
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    save_integers(values, tmp_path / "p.1001.png", profile)
+    path = plates(tmp_path / "p.####.png", 0)[1]
+    np.testing.assert_array_equal(cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., ::-1], values)
+    assert Image.open(path).info["icc_profile"] == profile
+
+
+def st_map(path, source):
+    """As Nuke reads one: pixel indices (row, column) of a source of that shape."""
+    channels = OpenEXR.File(str(path), separate_channels=True).channels()
+    assert channels["R"].pixels.dtype == np.float32
+    return np.array([(1 - channels["G"].pixels) * source[0], channels["R"].pixels * source[1]], float) - 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_st_maps_return_every_pixel_and_agree_with_the_lens(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    width, height = ((1920, 1080), (360, 640), (640, 270), (640, 480))[seed]
+    focal, k1 = 0.78 * max(width, height), (-0.1, 0.08, -0.18, 0.0)[seed]
+    extra = rng.normal(0, [0.01, 0.001, 0.001]) * (seed > 0)
+    lens = Lens(width, height, focal, focal, *(np.array([width, height]) / 2 + rng.normal(0, 8, 2)), k1, *extra)
+    plate = plate_of(lens, overscan([lens]))
+    write_st_maps(lens, plate, tmp_path / "u.exr", tmp_path / "r.exr")
+    undistort, redistort = (
+        st_map(tmp_path / "u.exr", (height, width)),
+        st_map(tmp_path / "r.exr", (plate.height, plate.width)),
+    )
+    returned = [map_coordinates(axis, redistort, order=1, mode="nearest") for axis in undistort]
+    assert np.hypot(*(returned - np.indices((height, width)))).max() < 0.05
+    rows, columns = rng.integers(0, [plate.height, plate.width], (50, 2)).T
+    rays = np.column_stack([(columns + 0.5 - plate.cx) / focal, (rows + 0.5 - plate.cy) / focal, np.ones(50)])
+    calibration = np.array([[focal, 0, lens.cx - 0.5], [0, focal, lens.cy - 0.5], [0, 0, 1]])
+    expected = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), calibration, np.array([k1, *extra]))[0][:, 0]
+    np.testing.assert_allclose(undistort[::-1, rows, columns].T, expected, atol=0.02)
