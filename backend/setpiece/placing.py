@@ -97,14 +97,14 @@ def _rescue(
 ) -> Solve | None:  # fmt: skip
     """Replaces the solve in `work` wherever the photos bear the model out, and returns the last."""
     for attempt in range(_ATTEMPTS):
-        before = tuple(one.photo for one in solve.placed) if solve else ()
-        anew = attempt == 0 and not given and len(before) <= max(_FEW, len(photos) / 2)
+        before = len(solve.placed) if solve else 0
+        anew = attempt == 0 and not given and before <= max(_FEW, len(photos) / 2)
         held, start, stop = None if anew else solve, 1 - 0.3**attempt, 1 - 0.3 ** (attempt + 1)
         if proposals := ask(held, within(advance, start, (start + stop) / 2)):
             request = GuidedRequest(photos, proposals, held, before)
             with suppress(InputError):
                 run_apart("solve.jobs:solve_proposed", request, work, within(advance, (start + stop) / 2, stop))
                 solve = store.load(Solve, work / SOLVE_FILE)
-        if not solve or not solve.left_out or (len(solve.placed) == len(before) and not anew):
+        if not solve or not solve.left_out or (len(solve.placed) == before and not anew):
             break
     return solve

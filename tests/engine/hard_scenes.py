@@ -1,7 +1,9 @@
 """Rendered scenes that defeat plain matching, and a stand-in for a pretrained model that knows their truth."""
 
+import contextlib
 import itertools
 from dataclasses import dataclass, replace
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -11,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from setpiece.core.camera import View, resize
 from setpiece.core.raster import rasterise
 from setpiece.guided.similarity import Similarity, centres_of
+from setpiece.pretrained import catalogue, loading
 from setpiece.pretrained.interface import Guess
 from training.render import render
 from training.scenes import Builder, looking
@@ -155,6 +158,19 @@ class Double:
         lens = view.lens * np.repeat([1 + chance.choice([-0.05, 0.05]), 1], 2)
         confidence = np.where(solid, 0.8, 0.02).astype(np.float32)
         return Guess(View(view.width, view.height, lens, pose), depth.astype(np.float32), confidence)
+
+
+@contextlib.contextmanager
+def installed(model):
+    """Jobs in this process take `model` for an installed one."""
+    with mock.patch.object(catalogue.Model, "installed", True), mock.patch.object(loading, "load", lambda *_: model):
+        yield model
+
+
+def poses_of(result, scene):
+    """Those of a result's cameras, whose photos `photograph` wrote, and the true ones."""
+    true = [scene.views[int(camera.name[-7:-4])].world_to_camera for camera in result.cameras]
+    return np.array([camera.world_to_camera for camera in result.cameras]), np.array(true)
 
 
 def pair_errors(poses, true):

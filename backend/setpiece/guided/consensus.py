@@ -25,10 +25,10 @@ _FAR_SHIFT = 0.3  # of its votes, what a shift to the rim costs
 _ROUNDS = ((160, 1.0, 2, REACH), (200, 0.5, 2, 3), (200, 0.35, 1, 2), (200, 0.2, 1, 1))
 
 
-def likeliest_places(patches: Patches, target: Layer, shares: Array) -> Array:
+def likeliest_places(patches: Patches, target: Layer, shares: Array, seed: int) -> Array:
     """(n, 2) in the target layer. `shares` are the patches' places in their own photo."""
     votes = ((patches.scores(target, patches.expected, REACH) - _FEWEST) / (1 - _FEWEST)).clip(0) ** 2
-    motions, chance = _motions(patches, shares), np.random.default_rng(0)
+    motions, chance = _motions(patches, shares), np.random.default_rng(seed)
     best = np.zeros_like(patches.expected)
     for trials, spread, carry, reach in _ROUNDS:
         wide = cv2.dilate(votes.reshape(-1, votes.shape[2]), np.ones((2 * carry + 1,) * 2, np.uint8))

@@ -13,6 +13,7 @@ import numpy as np
 from ..core.camera import resize
 from ..core.values import Array
 from ..ingest.photos import read_pixels
+from .relief import depth_at
 from .rig import Rig
 
 FINE, MIDDLE, COARSE = range(3)
@@ -22,6 +23,7 @@ SIDE = 2 * RADIUS + 1
 _COARSE_SIDE = 160
 _CELLS = (36, 28, 22)  # along the long side, with a spot in each at most
 _BLUR = 0.7
+_STEP = 0.08  # of the depth, between two surfaces
 _FAINTEST = 0.25  # squared 8-bit levels a pixel, summed over the colours; less is noise
 _EDGE_WORTH = 0.03  # against a corner of the same contrast
 
@@ -33,6 +35,7 @@ class Layer:
     contrast: Array  # (h, w) the root of the colours' summed variances in the patch around each pixel
     spots: Array  # (n, 2) working pixels
     surface: Array  # (n, 3) as `Rig.surface`
+    whole: Array  # (n,) bool: its patch lies on one surface, and so looks alike from elsewhere
 
 
 def read_layers(rig: Rig, camera: int) -> tuple[Layer, ...]:
@@ -45,10 +48,16 @@ def read_layers(rig: Rig, camera: int) -> tuple[Layer, ...]:
         spots = (_spots(image, max(3, sides.max() // cells)) + 0.5) * size / sides
         surface = rig.surface(camera, spots)
         known = np.isfinite(surface).all(axis=1)
-        layers.append(
-            Layer(image, sides / size, np.sqrt(_covariance(image, image).clip(0)), spots[known], surface[known])
-        )
+        spots, surface, contrast = spots[known], surface[known], np.sqrt(_covariance(image, image).clip(0))
+        whole = _is_whole(rig, camera, spots, surface, RADIUS / shrink)
+        layers.append(Layer(image, sides / size, contrast, spots, surface, whole))
     return tuple(layers)
+
+
+def _is_whole(rig: Rig, camera: int, spots: Array, surface: Array, reach: float) -> Array:
+    steps = 0.7 * reach * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+    around = depth_at(rig.depths[camera], (spots[:, None] + steps).reshape(-1, 2) / rig.sizes[camera])
+    return (np.abs(around.reshape(-1, 4) - surface[:, :1] - surface[:, 1:] @ steps.T) < _STEP).all(axis=1)
 
 
 def _covariance(first: Array, second: Array, side: int = SIDE) -> Array:

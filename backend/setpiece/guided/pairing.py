@@ -18,15 +18,16 @@ from .rig import Rig
 from .search import Links, Patches, draw_patches, find
 
 ROUGH, CLOSE = 0.25, 0.06  # how far two maps' depths may differ, before and after their cameras are adjusted
-SHARE = 0.4  # of the strong patches that should be found; light, gloss and blur cost the rest
+SHARE = 0.35  # of the patches that should be found; light, gloss and blur cost the rest
 FEWEST = 10  # matches
 
+_ON_OUTLINE = 0.3  # a patch that is not found counts this much, if it has another background from elsewhere
+_OUTLINE_WEIGHT = 0.5  # and so much in the adjustment, since a round thing has another outline from elsewhere
 _PROBES = grid(9, 9)
 _PARTNERS = 6
 _LEAST_OVERLAP = 0.04
 _PROBE_ERROR = 0.4  # radians; two dozen probes then hold a camera to about as much as the model errs
 _NEAR = 3  # layer pixels to search around a place that is nearly right
-_AMPLE = 25  # strong patches, which leave no need for faint ones
 _KEPT_PHOTOS = 32  # whose layers stay in memory
 _SLIP = 1.0  # layer pixels by which a match may differ from the cameras and the depth
 
@@ -36,7 +37,7 @@ class Evidence:
     """Of two photos, looked at from both sides."""
 
     links: dict[tuple[int, int], Links]
-    expected: int  # strong patches that should have been found
+    expected: float  # patches that should have been found
     confirmed: int  # those that were, where they were expected
     pinned: Array  # (2, 2) the sum of d dᵀ over the directions d in which such matches hold
 
@@ -83,7 +84,7 @@ class Matcher:
         planes[:, 0] += (planes[:, 1:] * (there - now)[seen]).sum(axis=1)
         planes[~(np.abs(behind[seen]) < slack)] = np.nan
         roots = np.tile(np.eye(2) / (_PROBE_ERROR * rig.lens(target).fx), (len(seen), 1, 1))
-        return Links(-1 - seen, here[seen], surface[seen], there[seen], planes, roots, np.zeros(len(seen), np.bool_))
+        return Links(-1 - seen, here[seen], surface[seen], there[seen], planes, roots)
 
     def with_probes(self, rig: Rig, matched: Linked, slack: float) -> dict[tuple[int, int], Links]:
         return {way: Links.joined([links, self.probed(rig, *way, slack)]) for way, links in matched.items()}
@@ -94,34 +95,32 @@ class Matcher:
         linked = {way: self.probed(rig, *way, 0) for way in ways} | self.with_probes(rig, matched, slack)
         return adjust(rig, linked, steps)[0]
 
-    def follow(self, rig: Rig, pair: Pair, level: int, slack: float = CLOSE, faint: bool = False) -> Evidence:
-        """Matches near where the cameras put them. `faint` patches, such as a wallpaper's, need exact cameras."""
+    def follow(self, rig: Rig, pair: Pair, level: int, slack: float = CLOSE) -> Evidence:
+        """Matches near where the cameras put them."""
         links, expected, confirmed, pinned = {}, 0, 0, np.zeros((2, 2))
         for source, target in (pair, pair[::-1]):
             onto = self.layers(target)[level]
             patches = draw_patches(rig, source, target, self.layers(source), level, onto, slack, -RADIUS - 1)
-            if not faint and patches.strong.sum() >= _AMPLE:
-                patches = patches.rows(patches.strong)
-            links[source, target], found = self._links(rig, source, target, level, patches, patches.expected)
-            found_links = links[source, target]
+            found_links, found = self._links(rig, source, target, level, patches, patches.expected)
+            links[source, target] = found_links
             axes = found_links.roots / (np.linalg.norm(found_links.roots, axis=2, keepdims=True) + 1e-12)
             slips = np.einsum("nij,nj->ni", axes, found_links.there * onto.zoom - patches.expected[found])
             leeway = _SLIP + 0.01 * np.abs(np.einsum("nij,nj->ni", axes, patches.parallax[found]))
             close = (np.abs(slips) < leeway).all(axis=1)
-            expected, confirmed = expected + patches.strong.sum(), confirmed + found_links.strong[close].sum()
+            chances = np.where(self.layers(source)[level].whole[patches.spots], 1, _ON_OUTLINE)
+            chances[found[close]] = 1
+            expected, confirmed = expected + chances.sum(), confirmed + close.sum()
             pinned += np.einsum("nki,nkj->ij", axes[close], axes[close])
         return Evidence(links, expected, confirmed, pinned)
 
-    def lock(self, rig: Rig, pair: Pair) -> Evidence | None:
+    def lock(self, rig: Rig, pair: Pair, seed: int) -> Evidence | None:
         """Matches of two photos whose cameras are degrees off, if cameras can be found that the photos bear out."""
         for source, target in (pair, pair[::-1]):
             layers, onto = self.layers(source), self.layers(target)[COARSE]
             patches = draw_patches(rig, source, target, layers, COARSE, onto, ROUGH, REACH // 3)
             if len(patches.spots) < FEWEST // 2:
                 continue
-            if patches.strong.sum() >= _AMPLE:
-                patches = patches.rows(patches.strong)
-            places = likeliest_places(patches, onto, layers[COARSE].spots[patches.spots] / rig.sizes[source])
+            places = likeliest_places(patches, onto, layers[COARSE].spots[patches.spots] / rig.sizes[source], seed)
             links = self._links(rig, source, target, COARSE, patches, places)[0]
             if len(links.names) < FEWEST // 2:
                 continue
@@ -139,7 +138,5 @@ class Matcher:
         layer: Layer = self.layers(source)[level]
         found, there, roots = find(patches, self.layers(target)[level], places, _NEAR)
         spots, surface = patches.spots[found], rig.surface(target, there)
-        names = 3 * spots + level
-        return Links(
-            names, layer.spots[spots], layer.surface[spots], there, surface, roots, patches.strong[found]
-        ), found
+        names, roots = 3 * spots + level, roots * np.where(layer.whole[spots], 1, _OUTLINE_WEIGHT)[:, None, None]
+        return Links(names, layer.spots[spots], layer.surface[spots], there, surface, roots), found

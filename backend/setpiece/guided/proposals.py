@@ -23,4 +23,4 @@ class Request:
     photos: tuple[Photo, ...]
     proposals: tuple[Proposal, ...]  # in the photos' order
     held: Solve | None  # cameras that stay as they are
-    rival: tuple[int, ...] = ()  # photos that matching placed; a solve from nothing must check these and more
+    rival: int = 0  # how many photos matching placed; a solve from nothing must check more

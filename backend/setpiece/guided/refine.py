@@ -15,7 +15,7 @@ from .layers import FINE, MIDDLE
 from .pairing import CLOSE, Evidence, Matcher
 from .rig import Rig
 
-_ROUNDS = 3
+_ROUNDS, _SETTLING, _FINE_ROUNDS = 4, 2, 3
 _AMPLE = 2  # pairs for each photo, past which only a pair that joins two groups is worth a wide search
 _FIRM = 20  # matches that hold in the weakest direction, for a pair to count towards that
 _FAILURES = 4  # in a round, before a photo that has locked nothing is given up
@@ -26,17 +26,22 @@ def refine(matcher: Matcher, advance: Advance) -> tuple[Rig, dict[Pair, Evidence
     rig, seen = matcher.proposed, dict[Pair, Evidence]()
     for turn in range(_ROUNDS):
         overlaps = matcher.overlaps(rig)
-        if not (locked := _locks(matcher, rig, overlaps, seen)):
+        if not (locked := _locks(matcher, rig, overlaps, seen, turn)):
+            if seen:  # the next round searches with other luck
+                continue
             break
         rig = matcher.adjusted(rig, agreed(seen | locked), overlaps, 2 * CLOSE if turn else 0, 7)
         advance(0.7 - 0.4 / 2**turn)
         rig, seen = _followed(matcher, rig, MIDDLE, [*agreed(seen | locked)])
         advance(0.7 - 0.2 / 2**turn)
-    rig, seen = _followed(matcher, rig, MIDDLE, [*agreed(seen)])
+    for _ in range(_SETTLING):  # a match on an edge holds only near where it was found, so the cameras creep
+        rig, seen = _followed(matcher, rig, MIDDLE, [*agreed(seen)])
     advance(0.8)
-    for pair, evidence in seen.items():  # a blurred photo has nothing finer, and keeps the matches that it has
-        if evidence.agrees and (fine := matcher.follow(rig, pair, FINE, faint=True)).agrees:
-            evidence.links.update(fine.links)
+    for turn in range(_FINE_ROUNDS):
+        rig = matcher.adjusted(rig, agreed(seen), seen, CLOSE, 3) if turn else rig
+        for pair, evidence in seen.items():  # a blurred photo has nothing finer, and keeps the matches that it has
+            if evidence.agrees and (fine := matcher.follow(rig, pair, FINE)).agrees:
+                evidence.links.update(fine.links)
     return rig, seen
 
 
@@ -51,7 +56,7 @@ def _followed(matcher: Matcher, rig: Rig, level: int, known: list[Pair]) -> tupl
 
 
 def _locks(
-    matcher: Matcher, rig: Rig, overlaps: Mapping[Pair, float], seen: Mapping[Pair, Evidence]
+    matcher: Matcher, rig: Rig, overlaps: Mapping[Pair, float], seen: Mapping[Pair, Evidence], seed: int
 ) -> dict[Pair, Evidence]:
     """Wide searches where they are needed: photo by photo, which keeps few in memory, and its best partners first."""
     groups, firm, failed = DisjointSet(range(len(rig.photos))), Counter[int](), Counter[int]()
@@ -75,7 +80,7 @@ def _locks(
             if not needed or any(failed[one] >= _FAILURES and not firm[one] for one in pair):
                 continue
             waiting.remove(pair)
-            if found := matcher.lock(rig, pair):
+            if found := matcher.lock(rig, pair, seed):
                 note(pair, locked.setdefault(pair, found))
             else:
                 failed.update(pair)

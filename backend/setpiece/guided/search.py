@@ -14,12 +14,15 @@ from .layers import RADIUS, SIDE, Layer
 from .rig import Rig
 
 _MOST_STRETCH, _MOST_GROWTH = 4.0, 1.7  # along one axis, and overall; what grows more is looked for the other way
-_STRONG = 6.0  # 8-bit levels of contrast: a patch like this is found unless something is wrong
+_STRONG = 6.0  # 8-bit levels of contrast. Fainter patches are found wherever they are sought, and hold a wrong camera
 _CORRELATION = 0.75
 _STRAYING = 0.1  # the correlation that it costs to go to the rim of the search
 _CORNER = 0.1  # the least ratio of a patch's two curvatures; under it the patch is an edge, and can slide
 _FINEST = 0.15  # layer pixels: the error that remains however well a patch fits
 _MISMATCH = 0.15  # the share of a mismatch that acts like a shift
+_ASKEW = 0.03  # radians by which one patch's edge misses the line's direction
+_LINE_REACH, _IN_LINE, _ROUGHEST = 80, 4, 0.4  # a line's half length, its fewest matches, and their scatter about it
+_EDGY = 0.5  # a match that is this much looser along the line than across it is no corner
 _GRID = np.dstack(np.meshgrid(*[np.arange(-RADIUS - 1, RADIUS + 2.0)] * 2))  # with a rim, for gradients
 _STEPS = np.array([[0.0, 0.0], [1, 0], [0, 1]])
 
@@ -32,7 +35,6 @@ class Patches:
     expected: Array  # (n, 2)
     parallax: Array  # (n, 2) how the place changes with the logarithm of the depth
     templates: Array  # (n, SIDE + 2, SIDE + 2, 3)
-    strong: Array  # (n,) bool
 
     def rows(self, which: Array) -> Patches:
         return Patches(*(getattr(self, field.name)[which] for field in fields(self)))
@@ -52,7 +54,6 @@ class Links:
     there: Array
     there_surface: Array
     roots: Array  # (n, 2, 2) times a miss in the target, that miss in expected errors. An edge's first row is zero
-    strong: Array  # (n,) bool
 
     def rows(self, which: Array) -> Links:
         return Links(*(getattr(self, field.name)[which] for field in fields(self)))
@@ -85,8 +86,8 @@ def draw_patches(
         templates[shrunk] = _sample(layers[level + 1], taps[shrunk] * layers[level + 1].zoom)
     contrast = _standardise(templates)
     nearer = rig.project(target, rig.lift(source, xy[spots, 0], surface[spots, 0] + 0.01))[0] * onto.zoom
-    strong = (contrast > _STRONG) & ~np.isnan(behind[spots])
-    return Patches(spots, places[spots, 0], np.nan_to_num(nearer - places[spots, 0]) * 100, templates, strong)
+    patches = Patches(spots, places[spots, 0], np.nan_to_num(nearer - places[spots, 0]) * 100, templates)
+    return patches.rows((contrast > _STRONG) & ~np.isnan(behind[spots]))
 
 
 def find(patches: Patches, target: Layer, places: Array, reach: int) -> tuple[Array, Array, Array]:
@@ -113,7 +114,23 @@ def find(patches: Patches, target: Layer, places: Array, reach: int) -> tuple[Ar
     errors = np.sqrt(_FINEST**2 + _MISMATCH * mismatch.clip(0)[:, None] / (curvatures.clip(0) + 1e-6))
     roots = axes.swapaxes(1, 2) * (firm / errors)[..., None] * target.zoom
     good = (mismatch < 1 - _CORRELATION) & (np.abs(places - start).max(axis=1) < 1.5) & firm[:, 1]
-    return found[good], places[good] / target.zoom, roots[good]
+    return found[good], places[good] / target.zoom, _straightened(places[good], roots[good], axes[good, :, 1])
+
+
+def _straightened(places: Array, roots: Array, normals: Array) -> Array:
+    """Matches along one line take its direction. Each one's own is a degree off, and together they could not slide."""
+    offsets = places - places[:, None]
+    distances, strengths = np.linalg.norm(offsets, axis=2), np.linalg.norm(roots, axis=2)
+    along = np.abs(np.einsum("ijk,ik->ij", offsets, normals)) < 0.5 + _ASKEW * distances
+    along &= (np.abs(normals @ normals.T) > np.cos(4 * _ASKEW)) & (distances < _LINE_REACH)
+    along &= strengths[:, 0] < _EDGY * strengths[:, 1]
+    counts = along.sum(axis=1)
+    offsets -= (np.einsum("ij,ijk->ik", along, offsets) / counts.clip(1)[:, None])[:, None]
+    spreads, axes = np.linalg.eigh((offsets * along[..., None]).swapaxes(1, 2) @ offsets)
+    lined = along.diagonal() & (counts >= _IN_LINE) & (spreads[:, 0] < counts * _ROUGHEST**2)
+    roots = roots.copy()
+    roots[lined, 0], roots[lined, 1] = 0, axes[lined, :, 0] * strengths[lined, 1:]
+    return roots
 
 
 def _sample(layer: Layer, places: Array) -> Array:

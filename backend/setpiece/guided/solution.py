@@ -33,7 +33,7 @@ def solve_guided(request: Request, advance: Advance) -> Solve | None:
     rig, seen = refine(matcher, advance)
     verdict = judge(matcher, rig, seen)
     numbers = np.array([proposal.photo for proposal in request.proposals])
-    if not held and not set(numbers[verdict.checked]) > set(request.rival):
+    if not held and verdict.checked.sum() <= max(1, request.rival):
         return None
     seen = {pair: evidence for pair, evidence in seen.items() if verdict.kept[list(pair)].all()}
     loose = [pair for pair in seen if not verdict.checked[list(pair)].all()]

@@ -56,7 +56,7 @@ def _between(camera: int, others: Array, seen: Mapping[Pair, Evidence]) -> list[
     return [pair for pair in seen if camera in pair and others[sum(pair) - camera]]
 
 
-def _totals(evidence: list[Evidence]) -> tuple[int, int]:
+def _totals(evidence: list[Evidence]) -> tuple[int, float]:
     return sum(one.confirmed for one in evidence), sum(one.expected for one in evidence)
 
 
