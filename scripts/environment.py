@@ -24,7 +24,8 @@ REFERENCE = ("depth-anything-3==0.1.1", "addict==2.4.0", "einops==0.8.2", "evo==
 
 def run(*command: str | Path, **variables: str) -> None:
     """Run in the checkout, and stop if it fails: it has said why."""
-    if code := subprocess.run(command, cwd=ROOT, env=os.environ | variables).returncode:
+    cached = {"PYTHONDONTWRITEBYTECODE": ""}  # packages are installed uncompiled, and each process would compile them
+    if code := subprocess.run(command, cwd=ROOT, env=os.environ | cached | variables).returncode:
         sys.exit(code)
 
 

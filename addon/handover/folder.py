@@ -88,8 +88,6 @@ def _picture(track: Track, plate: str) -> dict[str, Any]:
 
 
 def _copy(source: Path, folder: Path, name: str) -> None:
-    if not (folder / name).resolve().is_relative_to(folder):
-        raise InputError(f"The result names a picture outside its folder: {name}.")
     target = (folder / name).parent
     target.mkdir(parents=True, exist_ok=True)
     for file in frames_of(source / name).values() if is_pattern(source / name) else [source / name]:

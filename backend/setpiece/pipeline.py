@@ -28,7 +28,7 @@ PREVIEW_POINTS = 2000
 def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: Listener = lambda event: None) -> Scene:
     """Raises InputError where the input or the options are at fault. An earlier result stays whole until the end."""
     source, unusable = open_inputs(inputs, options)
-    tracker = Tracker(options, listen)
+    tracker = Tracker(options, listen, source.footage_pixels)
     with open_result(result, options.reuse, listen) as folder:
 
         def stage(name: str, depends_on: object, make: Callable[[Path, Advance], object]) -> Path:

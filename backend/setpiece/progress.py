@@ -22,14 +22,17 @@ _WEIGHTS = {
     "standard": {"solve": 7, "plates": 0.5, "predict": 11, "mesh": 10, "splats": 35},
     "high": {"solve": 7, "plates": 0.5, "predict": 30, "mesh": 30, "splats": 250},
 }
+_FOOTAGE_PIXEL = 3e-8  # the seconds that each adds to tracking, and as many to the plates
 _PAUSE = 0.1  # seconds between events
 
 
 class Tracker:
-    def __init__(self, options: Options, listen: Listener) -> None:
+    def __init__(self, options: Options, listen: Listener, footage_pixels: int = 0) -> None:
         dense = [name for name in ("mesh", "splats") if name in options.only]
         stages = ["solve", "plates", *(["predict", *dense] if dense else [])]
         self._weights = {name: _WEIGHTS[options.quality][name] for name in stages}
+        for name in ("solve", "plates"):
+            self._weights[name] += _FOOTAGE_PIXEL * footage_pixels
         self._listen, self._worked, self._told = listen, 0.0, 0.0
         self.seconds: dict[str, float] = {}
 

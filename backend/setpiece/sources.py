@@ -26,6 +26,10 @@ class Source(Protocol):
     def photos(self) -> Sequence[Photo]: ...
 
     @property
+    def footage_pixels(self) -> int:
+        """Of all frames together."""
+
+    @property
     def depends_on(self) -> object:
         """What the solve depends on, besides the photos' bytes and any given cameras."""
 
@@ -38,6 +42,7 @@ class Source(Protocol):
 class PhotoJob:
     photos: Sequence[Photo]
     options: Options
+    footage_pixels: int = 0
 
     @property
     def depends_on(self) -> object:

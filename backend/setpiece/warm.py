@@ -1,9 +1,10 @@
-"""Compiles and caches every kernel by running a whole job on small made-up photos."""
+"""Compiles and caches every kernel by running whole jobs on small made-up photos and frames."""
 
 from __future__ import annotations
 
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,13 +18,14 @@ from .events import Event, Listener, Progress
 from .options import Options
 from .pipeline import reconstruct
 
+_PHOTOS_SHARE = 0.85  # of the time
 ROOM = 2.0  # the three walls are the planes on which one coordinate is zero, seen from this far along the others
 
 
-def corner_views(count: int, width: int = 240, height: int = 176) -> list[View]:
+def corner_views(count: int, width: int = 240, height: int = 176, arc: float = 46) -> list[View]:
     """Cameras on an arc that look into the corner of a room."""
     views = []
-    for turn in np.linspace(112, 158, count):
+    for turn in np.linspace(112, 112 + arc, count):
         rotation = Rotation.from_euler("xz", [-118 + turn % 7, turn], degrees=True).as_matrix().T
         eye = 0.2 - 2 * ROOM * rotation[2]
         lens = np.array([1.1 * width, 1.1 * width, width / 2, height / 2])
@@ -47,12 +49,17 @@ def corner_photo(view: View) -> tuple[Array, Array]:
 
 
 def warm(listen: Listener) -> None:
-    def relabel(event: Event) -> None:
+    def relabel(start: float, stop: float, event: Event) -> None:
         if isinstance(event, Progress):
-            listen(replace(event, stage="Compiling kernels", fraction=event.overall, seconds_left=None))
+            done = start + (stop - start) * event.overall
+            listen(Progress("Compiling kernels", done, done, None))
 
     with tempfile.TemporaryDirectory() as name:
-        photos = [Path(name, f"{number}.png") for number in range(4)]
-        for path, view in zip(photos, corner_views(len(photos)), strict=True):
-            Image.fromarray(corner_photo(view)[0]).save(path)
-        reconstruct(photos, Path(name, "result"), Options(device="cpu", splats=1000, triangles=1000), relabel)
+        for stem, views in (("photo", corner_views(4)), ("frame", corner_views(4, arc=0.5))):
+            for number, view in enumerate(views):
+                Image.fromarray(corner_photo(view)[0]).save(Path(name, f"{stem}.{number}.png"))
+        options = Options(device="cpu", model="bundled", splats=1000, triangles=1000)
+        photos, shot = sorted(Path(name).glob("photo.*")), Path(name, "frame.#.png")
+        reconstruct(photos, Path(name, "of photos"), options, partial(relabel, 0, _PHOTOS_SHARE))
+        cameras = replace(options, only=("cameras",))
+        reconstruct([shot], Path(name, "of a shot"), cameras, partial(relabel, _PHOTOS_SHARE, 1))

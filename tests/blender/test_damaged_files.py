@@ -1,12 +1,16 @@
-"""A damaged PLY or GLB gives sound arrays or an InputError, in little memory."""
+"""A damaged file gives something sound or an InputError, in little memory."""
 
 import json
 import struct
 import tracemalloc
+from pathlib import Path
 
+import bpy
 import numpy as np
 import pytest
 import synthetic
+from bl_ext.user_default.setpiece.addon import api
+from bl_ext.user_default.setpiece.addon.formats.colmap import read_points, read_sightings
 from bl_ext.user_default.setpiece.addon.formats.glb import read_glb
 from bl_ext.user_default.setpiece.addon.formats.ply import read_ply
 from bl_ext.user_default.setpiece.addon.formats.spz import spz_bytes
@@ -70,3 +74,25 @@ def test_a_glb_with_a_damaged_description(tmp_path):
     )
     for surface in survivors(read_glb, path, files):
         assert_sound(surface)
+
+
+@pytest.mark.parametrize(("read", "name"), [(read_points, "points3D.bin"), (read_sightings, "images.bin")])
+def test_a_damaged_colmap_model(read, name, shot):
+    path = shot / "colmap" / name
+    survivors(lambda path: read(path.parent), path, damaged_bytes(path.read_bytes(), 150, 200))
+
+
+@pytest.mark.parametrize("kind", ["result", "shot"])
+def test_a_damaged_scene_is_imported_or_leaves_no_trace(kind, request):
+    folder = request.getfixturevalue(kind)
+    sound, outcomes = json.loads((folder / "scene.json").read_text()), set()
+    for tree in damaged_trees(sound, 150):
+        (folder / "scene.json").write_text(json.dumps(tree))
+        try:
+            api.import_result(folder)
+        except InputError:
+            assert not bpy.data.objects
+        outcomes.add(bool(bpy.data.objects))
+        assert all(Path(image.filepath).resolve().is_relative_to(folder) for image in bpy.data.images if image.filepath)
+        bpy.data.batch_remove([*bpy.data.objects, *bpy.data.images, *bpy.data.collections])
+    assert outcomes == {True, False}

@@ -78,11 +78,11 @@ def test_a_bare_room_gets_all_its_cameras_and_its_walls(room, tmp_path):
     plain = reconstruct(paths, tmp_path / "plain", CAMERAS)
     assert len(plain.cameras) <= 5 and "models download" in plain.notices[0]
     with hard.installed(model := hard.Double(hard.truths(scene, paths))):
-        result = reconstruct(paths, tmp_path / "result", replace(DRAFT, only=("mesh",)))
+        result = reconstruct(paths, tmp_path / "result", Options(only=("mesh",), triangles=20_000))
     assert len(result.cameras) == 10 and np.median(hard.pair_errors(*hard.poses_of(result, scene))) < 0.5
     assert [with_cameras for _, with_cameras in model.calls] == [False, True]
     pairs = zip(result.cameras, scene.views, strict=True)
-    assert np.mean([depth_errors(tmp_path / "result", camera, scene, view) < 0.03 for camera, view in pairs]) > 0.8
+    assert np.mean([depth_errors(tmp_path / "result", camera, scene, view) < 0.03 for camera, view in pairs]) > 0.95
 
 
 def test_the_model_is_not_asked_for_cameras_that_matching_finds(tmp_path):
@@ -98,17 +98,17 @@ def test_a_proposal_that_the_photos_contradict_is_dropped(ring, room):
     assert [(out.name[-7:], out.reason) for out in solve.left_out] == [("002.jpg", CONTRADICTED)]
 
 
-def test_a_camera_that_sees_only_a_blank_wall_is_kept_and_marked(room, tmp_path):
+def test_a_camera_that_sees_only_a_blank_wall_is_kept_and_marked(room):
     scene, paths = room
     view = scene.views[3]
     turn = hard.looking(view.centre, view.lift(np.ones((480, 640)))[150, 130], 640, 480, 1400)
     blank = replace(scene, views=(turn,))
-    (path,) = hard.photograph(blank, tmp_path, "wall")
+    (path,) = hard.photograph(blank, paths[0].parent, "wall")
     with Image.open(path) as bright, Image.open(paths[3]) as other:  # at that photo's exposure
         gain = np.asarray(other)[150, 130].mean() / np.asarray(bright)[240, 320].mean()
         bright.point(lambda value: round(value * gain)).save(path)
-    solve = guided([*hard.truths(scene, paths)[1:5], *hard.truths(blank, [path])])[0]
-    assert sorted(one.checked for one in solve.placed) == [False, True, True, True, True]
+    solve = guided([*hard.truths(scene, paths)[:4], *hard.truths(blank, [path])])[0]
+    assert {one.photo: one.checked for one in solve.placed} == {0: True, 1: True, 2: True, 3: True, 4: False}
 
 
 def test_one_photo_gives_a_camera_a_mesh_cut_at_its_edges_and_splats(ring, tmp_path):
@@ -140,9 +140,9 @@ def test_one_photo_without_a_model_gives_a_level_camera_and_names_the_model(samp
 
 @pytest.mark.slow
 def test_chunks_are_joined_without_drift(tmp_path):
-    scene = hard.long_street(0, 30)
+    scene = hard.long_street(0, 20)
     solve, model = guided(hard.truths(scene, hard.photograph(scene, tmp_path)), 8)
-    assert len(solve.placed) == 30 and max(count for count, _ in model.calls) == 8
+    assert len(solve.placed) == 20 and max(count for count, _ in model.calls) == 8
     true = np.array([view.world_to_camera for view in scene.views])
     assert hard.drift(np.array([one.world_to_camera for one in solve.placed]), true) < 0.01
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from ..core.threads import each
 from ..events import Advance
 from ..solve.pairs import Pair
 from .adjust import Linked
@@ -15,7 +17,8 @@ from .layers import FINE, MIDDLE
 from .pairing import CLOSE, Evidence, Matcher
 from .rig import Rig
 
-_ROUNDS, _SETTLING, _FINE_ROUNDS = 4, 2, 3
+_ROUNDS, _SETTLING = 4, 3
+_SETTLED = 0.002  # radians that a round turns any pair's cameras against each other
 _AMPLE = 2  # pairs for each photo, past which only a pair that joins two groups is worth a wide search
 _FIRM = 20  # matches that hold in the weakest direction, for a pair to count towards that
 _FAILURES = 4  # in a round, before a photo that has locked nothing is given up
@@ -27,7 +30,7 @@ def refine(matcher: Matcher, advance: Advance) -> tuple[Rig, dict[Pair, Evidence
     for turn in range(_ROUNDS):
         overlaps = matcher.overlaps(rig)
         if not (locked := _locks(matcher, rig, overlaps, seen, turn)):
-            if seen:  # the next round searches with other luck
+            if seen and not _is_joined(seen, len(rig.photos)):  # the next round searches with other luck
                 continue
             break
         rig = matcher.adjusted(rig, agreed(seen | locked), overlaps, 2 * CLOSE if turn else 0, 7)
@@ -35,14 +38,28 @@ def refine(matcher: Matcher, advance: Advance) -> tuple[Rig, dict[Pair, Evidence
         rig, seen = _followed(matcher, rig, MIDDLE, [*agreed(seen | locked)])
         advance(0.7 - 0.2 / 2**turn)
     for _ in range(_SETTLING):  # a match on an edge holds only near where it was found, so the cameras creep
-        rig, seen = _followed(matcher, rig, MIDDLE, [*agreed(seen)])
+        before, (rig, seen) = rig, _followed(matcher, rig, MIDDLE, [*agreed(seen)])
+        if _has_settled(before, rig, seen):
+            break
     advance(0.8)
-    for turn in range(_FINE_ROUNDS):
-        rig = matcher.adjusted(rig, agreed(seen), seen, CLOSE, 3) if turn else rig
-        for pair, evidence in seen.items():  # a blurred photo has nothing finer, and keeps the matches that it has
-            if evidence.agrees and (fine := matcher.follow(rig, pair, FINE)).agrees:
-                evidence.links.update(fine.links)
+    for _ in range(_SETTLING):
+        pairs = [pair for pair, evidence in seen.items() if evidence.agrees]
+        for pair, fine in zip(pairs, each(partial(matcher.follow, rig, level=FINE), pairs), strict=True):
+            if fine.agrees:  # a blurred photo has nothing finer, and keeps the matches that it has
+                seen[pair].links.update(fine.links)
+        before, rig = rig, matcher.adjusted(rig, agreed(seen), seen, CLOSE, 3)
+        if _has_settled(before, rig, seen):
+            break
     return rig, seen
+
+
+def _is_joined(seen: Mapping[Pair, Evidence], count: int) -> bool:
+    return len({camera for way in agreed(seen) for camera in way}) == count
+
+
+def _has_settled(before: Rig, after: Rig, pairs: Iterable[Pair]) -> bool:
+    turns = before.poses[..., :3].swapaxes(1, 2) @ after.poses[..., :3]
+    return all(np.abs(turns[one] - turns[other]).max() < _SETTLED for one, other in pairs)
 
 
 def agreed(seen: Mapping[Pair, Evidence]) -> Linked:
@@ -51,7 +68,7 @@ def agreed(seen: Mapping[Pair, Evidence]) -> Linked:
 
 def _followed(matcher: Matcher, rig: Rig, level: int, known: list[Pair]) -> tuple[Rig, dict[Pair, Evidence]]:
     pairs = sorted({*matcher.overlaps(rig), *(pair for pair in known if pair[0] < pair[1])})
-    seen = {pair: matcher.follow(rig, pair, level) for pair in pairs}
+    seen = dict(zip(pairs, each(partial(matcher.follow, rig, level=level), pairs), strict=True))
     return matcher.adjusted(rig, agreed(seen), pairs, CLOSE, 3), seen
 
 

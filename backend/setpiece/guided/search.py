@@ -119,17 +119,17 @@ def find(patches: Patches, target: Layer, places: Array, reach: int) -> tuple[Ar
 
 def _straightened(places: Array, roots: Array, normals: Array) -> Array:
     """Matches along one line take its direction. Each one's own is a degree off, and together they could not slide."""
-    offsets = places - places[:, None]
-    distances, strengths = np.linalg.norm(offsets, axis=2), np.linalg.norm(roots, axis=2)
-    along = np.abs(np.einsum("ijk,ik->ij", offsets, normals)) < 0.5 + _ASKEW * distances
-    along &= (np.abs(normals @ normals.T) > np.cos(4 * _ASKEW)) & (distances < _LINE_REACH)
-    along &= strengths[:, 0] < _EDGY * strengths[:, 1]
-    counts = along.sum(axis=1)
-    offsets -= (np.einsum("ij,ijk->ik", along, offsets) / counts.clip(1)[:, None])[:, None]
-    spreads, axes = np.linalg.eigh((offsets * along[..., None]).swapaxes(1, 2) @ offsets)
-    lined = along.diagonal() & (counts >= _IN_LINE) & (spreads[:, 0] < counts * _ROUGHEST**2)
-    roots = roots.copy()
-    roots[lined, 0], roots[lined, 1] = 0, axes[lined, :, 0] * strengths[lined, 1:]
+    strengths = np.linalg.norm(roots, axis=2)
+    edges = np.flatnonzero(strengths[:, 0] < _EDGY * strengths[:, 1])
+    own, other = np.nonzero(np.abs(normals[edges] @ normals[edges].T) > np.cos(4 * _ASKEW))
+    offsets = places[edges[other]] - places[edges[own]]
+    distances, aside = np.linalg.norm(offsets, axis=1), np.abs((offsets * normals[edges[own]]).sum(axis=1))
+    own, (x, y) = own[along := (aside < 0.5 + _ASKEW * distances) & (distances < _LINE_REACH)], offsets[along].T
+    counts = np.bincount(own, minlength=len(edges))
+    mx, my, xx, xy, yy = (np.bincount(own, one, len(edges)) / counts.clip(1) for one in (x, y, x * x, x * y, y * y))
+    spreads, axes = np.linalg.eigh(np.array([[xx - mx * mx, xy - mx * my], [xy - mx * my, yy - my * my]]).T)
+    lined, roots = (counts >= _IN_LINE) & (spreads[:, 0] < _ROUGHEST**2), roots.copy()
+    roots[edges[lined], 0], roots[edges[lined], 1] = 0, axes[lined, :, 0] * strengths[edges[lined], 1:]
     return roots
 
 

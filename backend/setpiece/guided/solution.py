@@ -12,7 +12,9 @@ from ..core.values import Array, Placed, Solve
 from ..events import Advance
 from ..schema import LeftOut
 from ..solve.features import read_picture
+from ..solve.finish import finish
 from ..solve.model import LensGuess, Model
+from ..solve.optics import FOCAL
 from ..solve.outcome import to_solve
 from ..solve.tracks import Tracks
 from ..solve.upright import stand_upright
@@ -24,6 +26,7 @@ from .rig import Rig, rig_of
 from .verdict import CONTRADICTED, UNSUPPORTED, judge
 
 _VAGUEST = 0.01  # of its distance: the error that a tie point may have from its matches alone
+_TEXTURED = 200  # matches of corners, in each photo
 _NO_PROPOSAL = "The pretrained model could not join it to the other photos."
 
 
@@ -43,6 +46,9 @@ def solve_guided(request: Request, advance: Advance) -> Solve | None:
     if not held and len(model.points) < FEWEST:
         return None
     pictures = list(each(lambda photo: read_picture(photo, len(rig.photos)), rig.photos))
+    if not held and _is_textured(model, bunches):
+        polished = finish(model.copy(), pictures)
+        model = polished if (polished.placed == model.placed).all() else model
     found = to_solve(rig.photos, pictures, model, ())
     placed = [
         replace(one, photo=int(numbers[one.photo]), checked=bool(verdict.checked[one.photo])) for one in found.placed
@@ -58,6 +64,12 @@ def solve_guided(request: Request, advance: Advance) -> Solve | None:
     return replace(solve, left_out=tuple(LeftOut(name, reasons.get(name, _NO_PROPOSAL)) for name in missing))
 
 
+def _is_textured(model: Model, bunches: Sequence[Bunch]) -> bool:
+    """Where every photo has many corners, the depth maps have nothing to add but their errors."""
+    corners = np.concatenate([b.camera[b.starts[1] :][b.roots[b.starts[1] :, 0].any(axis=1)] for b in bunches])
+    return bool(np.bincount(corners, minlength=len(model.placed))[model.placed].min() >= _TEXTURED)
+
+
 def _model(rig: Rig, bunches: Sequence[Bunch], kept: Array) -> Model:
     """The kept cameras, and the points that their matches fix."""
     parts = [(np.zeros((0, 3)), np.zeros(0, int), np.zeros(0, int), np.zeros((0, 2)))]
@@ -67,7 +79,8 @@ def _model(rig: Rig, bunches: Sequence[Bunch], kept: Array) -> Model:
     ones = np.ones(len(track))
     tracks = Tracks(track.astype(np.int32), camera.astype(np.int32), xy, ones, ones, len(points))
     sizes = dict(zip(rig.lens_of.tolist(), rig.sizes.tolist(), strict=True))
-    guesses = [LensGuess(terms, sizes.get(lens, (0, 0)), False) for lens, terms in enumerate(rig.lenses)]
+    locked = (rig.lens_leeway[:, FOCAL] == 0).tolist()
+    guesses = [LensGuess(terms, sizes.get(lens, (0, 0)), True, locked[lens]) for lens, terms in enumerate(rig.lenses)]
     model = Model.empty(guesses, rig.lens_of, tracks.rows(np.argsort(track, kind="stable")))
     model.poses[:], model.placed[:], model.points[:], model.inlier[:] = rig.poses, kept, points, True
     return model

@@ -43,7 +43,8 @@ def judge(matcher: Matcher, rig: Rig, seen: Mapping[Pair, Evidence]) -> Verdict:
         before = kept.sum()
         for camera in np.flatnonzero(~kept).tolist():
             pairs = _between(camera, kept, seen)
-            looks = [alike for pair in pairs if (alike := _look_alike(matcher, rig, pair)) is not None]
+            ways = [way for pair in pairs for way in (pair, pair[::-1])]  # a close-up is a small part of a wide photo
+            looks = [alike for way in ways if (alike := _look_alike(matcher, rig, way)) is not None]
             confirmed, expected = _totals([seen[pair] for pair in pairs])
             contradicted[camera] = confirmed < SHARE * (expected - FEWEST) or 2 * sum(looks) < len(looks)
             kept[camera] = any(looks) and not contradicted[camera]

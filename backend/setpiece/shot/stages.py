@@ -34,6 +34,10 @@ class ShotJob:
     options: Options
 
     @property
+    def footage_pixels(self) -> int:
+        return self.footage.count * self.footage.width * self.footage.height
+
+    @property
     def _request(self) -> Request:
         options, footage = self.options, self.footage
         masks = find_masks(options.masks, [photo.mask for photo in self.photos]) if options.masks else ()
