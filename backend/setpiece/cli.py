@@ -31,7 +31,7 @@ _FORMS: dict[str, dict[str, Any]] = {
     "sensor": {"type": float, "metavar": "MM"},
     "fps": {"type": float, "metavar": "RATE"},
     "masks": {"type": Path, "metavar": "FOLDER"},
-    "cameras": {"type": Path, "metavar": "COLMAP_FOLDER"},
+    "cameras": {"type": Path, "metavar": "FOLDER"},
     "reuse": {"type": Path, "metavar": "RESULT"},
 }
 

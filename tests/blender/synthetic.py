@@ -93,7 +93,7 @@ def write_result(folder, cameras=3, cells=8, splats=500, degree=0, shell=0):
         "format": 1,
         "setpiece": "0.1.0",
         "quality": "standard",
-        "lenses": [],
+        "lenses": [{"width": 96, "height": 64, "fx": 100, "fy": 100, "cx": 48, "cy": 32}],
         "cameras": placed,
         "left_out": [{"name": "blurred.jpg", "reason": "It shares too little with the others."}],
         "mesh": {"file": "mesh.glb", "triangles": 2 * cells**2} if cells else None,
