@@ -94,13 +94,23 @@ def set_up(jobs: Any) -> Steps:
     assert not jobs.latest.failure, jobs.latest.failure + jobs.latest.log
 
 
-def add_photos() -> Steps:
-    yield from click("add_folder", 0.6)
+def choose(folder: Path, name: str = "") -> Steps:
     yield from until(lambda: any(area.type == "FILE_BROWSER" for area in window().screen.areas), 30)
-    area("FILE_BROWSER").spaces.active.params.directory = os.fsencode(PHOTOS)
+    browser = area("FILE_BROWSER").spaces.active.params
+    browser.directory, browser.filename = os.fsencode(folder), name
     yield 1
     yield from press("RET", 700, 300)
     yield from until(lambda: window().scene.setpiece.photos, 30)
+
+
+def fold_first_panel() -> Steps:
+    yield from press("LEFTMOUSE", region().x + 60, region().y + region().height - 15)
+    yield 1
+
+
+def add_photos() -> Steps:
+    yield from click("add_photos", 0.2)
+    yield from choose(PHOTOS)
     yield from shot("photos-added", 3)
     blender.ops.wm.save_as_mainfile(filepath=f"{SCRATCH}/shot.blend")
     region().tag_redraw()
@@ -138,15 +148,42 @@ def explore() -> Steps:
     yield from shot("through-a-camera", 3)
     with blender.context.temp_override(window=window(), area=area(), region=region("WINDOW")):
         blender.ops.view3d.view_camera()
-    yield from press("LEFTMOUSE", region().x + 60, region().y + region().height - 15)  # folds the first panel
-    yield 1
-    yield from click("add_box")
+    yield from fold_first_panel()
+    with blender.context.temp_override(window=window(), area=area(), region=region("WINDOW")):
+        blender.ops.setpiece.add_box()
     yield from shot("box", 3)
 
 
+def lay_out_a_shot(jobs: Any) -> Steps:
+    scene = window().scene
+    scene.setpiece.root.users_collection[0].hide_viewport = True
+    yield from fold_first_panel()
+    scene.setpiece.photos.clear()
+    yield from click("add_shot", 0.6)
+    yield from choose(PHOTOS.parent, "walk.mp4")
+    scene.setpiece.make_splats = False
+    yield from click("reconstruct")
+    yield from until(lambda: not jobs.running())
+    assert not jobs.latest.failure, jobs.latest.failure + jobs.latest.log
+    yield from shot("shot", 3)
+    yield from fold_first_panel()
+    for command, across in (("level", 0.2), ("find_planes", 0.7), ("set_scale", 0.8)):
+        yield from click(command, across)
+    yield from press("LEFTMOUSE", 400, 450)
+    yield from shot("picking")
+    yield from press("LEFTMOUSE", 600, 450)
+    assert scene.setpiece.root.setpiece.real_scale
+    yield from click("set_up_shot")
+    yield from shot("shot-set-up", 3)
+
+
 def check(jobs: Any) -> Steps:
-    x, y = yield from find("mesh_box", 0.4)
-    yield from press("LEFTMOUSE", x, y - 38)  # the Engine panel's header
+    x, y = yield from find("setpiece.export(", 0.4)
+    for below in (60, 34):  # the headers of the Engine and Models panels
+        yield from press("LEFTMOUSE", x, y - below)
+        yield 1
+    yield from shot("models")
+    yield from press("LEFTMOUSE", x, y - 34)
     yield 1
     yield from click("check_engine")
     yield from until(lambda: not jobs.running())
@@ -162,6 +199,7 @@ def walk() -> Steps:
     yield from add_photos()
     yield from reconstruct(jobs)
     yield from explore()
+    yield from lay_out_a_shot(jobs)
     yield from check(jobs)
 
 
