@@ -169,9 +169,9 @@ def lay_out_a_shot(jobs: Any) -> Steps:
     yield from fold_first_panel()
     for command, across in (("level", 0.2), ("find_planes", 0.7), ("set_scale", 0.8)):
         yield from click(command, across)
-    yield from press("LEFTMOUSE", 400, 450)
+    yield from press("LEFTMOUSE", 450, 290)
     yield from shot("picking")
-    yield from press("LEFTMOUSE", 600, 450)
+    yield from press("LEFTMOUSE", 620, 390)
     assert scene.setpiece.root.setpiece.real_scale
     yield from click("set_up_shot")
     yield from shot("shot-set-up", 3)

@@ -1,4 +1,4 @@
-"""Quality floors on two real scenes. They are not ours to ship: this runs where they lie beside the checkout."""
+"""Quality floors on real scenes. They are not ours to ship: this runs where they lie beside the checkout."""
 
 import json
 import subprocess
@@ -27,19 +27,32 @@ FLOORS = {
 }
 
 
+def python(folder, *words):
+    return subprocess.run([sys.executable, *words], check=True, stdout=subprocess.PIPE, cwd=folder).stdout
+
+
+def real(checkout, name):
+    """The scene, and the scorer."""
+    if not (scene := checkout.parent / "shared" / "scenes" / name).is_dir():
+        pytest.skip(f"{scene} is not here")
+    return scene, scene.parents[1] / "tools" / "score.py"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FLOORS)
 def test_floors(name, checkout, tmp_path):
-    shared = checkout.parent / "shared"
-    if not (scene := shared / "scenes" / name).is_dir():
-        pytest.skip(f"{scene} is not here")
-
-    def python(*words):
-        return subprocess.run([sys.executable, *words], check=True, stdout=subprocess.PIPE, cwd=tmp_path).stdout
-
-    python(shared / "tools" / "score.py", "split", scene, "photos")
+    scene, scorer = real(checkout, name)
+    python(tmp_path, scorer, "split", scene, "photos")
     outputs = "mesh,splats" if "splat_psnr" in FLOORS[name] else "mesh"
-    python("-m", "setpiece", "reconstruct", "photos", "-o", "result", "--only", outputs)
-    figures = json.loads(python(shared / "tools" / "score.py", "rate", scene, "result"))
+    python(tmp_path, "-m", "setpiece", "reconstruct", "photos", "-o", "result", "--only", outputs)
+    figures = json.loads(python(tmp_path, scorer, "rate", scene, "result"))
     assert figures["held_out_placed"] == figures["held_out"]
     assert {key: figures[key] for key, floor in FLOORS[name].items() if figures[key] < floor} == {}
+
+
+@pytest.mark.slow
+def test_a_real_video_is_solved_and_no_part_of_its_set_is_taken_for_a_mover(checkout, tmp_path):
+    scene, scorer = real(checkout, "table_video")
+    python(tmp_path, "-m", "setpiece", "reconstruct", scene / "video.mp4", "-o", "result", "--only=mesh")
+    figures = json.loads(python(tmp_path, scorer, "rate", scene, "result"))
+    assert figures["placed"] == 56 and figures["auc@30"] >= 90 and figures["depth_within_3%"] > 65

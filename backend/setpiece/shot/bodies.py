@@ -22,7 +22,8 @@ _SHARES = 50, 60, 70, 80, 90  # percent of the sightings that a trial takes for 
 _GAIN = 0.07  # of their cost, that the set's tracks must win by being fitted alone
 _LOSS = 0.5  # or that they may lose to a camera that only turns
 _WORSE = 1.15  # times its cost in the common fit, from which a track is the mover's
-_DRIVES = 10.0  # pixels of error that a camera on one spot leaves to a mover; a hand's sway leaves less to what is near
+_MISSES = 5  # times the set's error, that its camera leaves a mover; rolling shutter leaves any part of the set two
+_DRIVES = 60  # and that a camera on one spot leaves it; a hand's sway leaves less to what is near
 _VOTERS, _VOTING_FRAMES = 9, 24
 _CELLS = 8  # along each side of the frame
 _ALL_ROUND = 0.8  # of the rim's cells that have any tracks
@@ -56,10 +57,7 @@ def _from_one_spot(common: Fit, seen: Sightings, some: Array) -> Fit | None:
     far = rig.nearness < np.percentile(rig.nearness[seen.point], 100 * (1 - _LARGEST))
     rig.centres[:] = rig.anchors[:] = 0
     trial = replace(common, rig=rig, parallax=False, fixed=some & far).adjusted(6, 3 * SOFTNESS)
-    if trial.cost(trial) > (1 + _LOSS) * common.cost(trial) or not (found := _separated(trial, common, seen)):
-        return None
-    theirs = seen.rows(np.asarray(found.mover)[seen.point])
-    return found if np.median(triangulated(found, theirs).errors(theirs)) > _DRIVES else None
+    return _separated(trial, common, seen) if trial.cost(trial) < (1 + _LOSS) * common.cost(trial) else None
 
 
 def _widest(common: Fit, seen: Sightings, some: Array, order: Array) -> Fit | None:
@@ -76,17 +74,22 @@ def _widest(common: Fit, seen: Sightings, some: Array, order: Array) -> Fit | No
 def _separated(trial: Fit, common: Fit, seen: Sightings) -> Fit | None:
     """Fitted to all of the set, if what that leaves out is a mover."""
     for _ in range(3):
-        if (mover := _misfits(trial, common, seen))[seen.point].mean() > _LARGEST:
+        rig = _settled(trial, seen)
+        theirs = (mover := _misfits(rig, trial.parallax, common, seen))[seen.point]
+        if not _SMALLEST < theirs.mean() < _LARGEST:
+            return None
+        errors = rig.errors(seen) * seen.weight
+        if np.median(errors[theirs]) < (_MISSES if trial.parallax else _DRIVES) * np.median(errors[~theirs]):
             return None
         trial = sorted_out(replace(trial, mover=mover)).adjusted(8)
-    return trial if _is_mover(common, seen, mover) else None
+    return trial if _is_surrounded(common, seen, mover) else None
 
 
-def _misfits(trial: Fit, common: Fit, seen: Sightings) -> Array:
+def _misfits(rig: Rig, parallax: bool, common: Fit, seen: Sightings) -> Array:
     """(points,) bool. A point goes with most of its neighbours in the picture."""
-    rigs, count = (_settled(trial, seen), common.rig), len(common.rig.nearness)
-    own, shared = (np.bincount(seen.point, losses(rig, seen) + 0.1, count) + 1e-9 for rig in rigs)
-    votes = np.log(own / ((_WORSE if trial.parallax else 1 + 2 * _LOSS) * shared)).clip(-1, 1)
+    count = len(rig.nearness)
+    own, shared = (np.bincount(seen.point, losses(one, seen) + 0.1, count) + 1e-9 for one in (rig, common.rig))
+    votes = np.log(own / ((_WORSE if parallax else 1 + 2 * _LOSS) * shared)).clip(-1, 1)
     sums, cameras = votes.copy(), np.unique(seen.camera)
     for camera in cameras[:: 1 + len(cameras) // _VOTING_FRAMES]:
         if len((here := seen.rows(seen.camera == camera)).xy) > _VOTERS:
@@ -94,10 +97,10 @@ def _misfits(trial: Fit, common: Fit, seen: Sightings) -> Array:
     return sums > 0
 
 
-def _is_mover(fit: Fit, seen: Sightings, points: Array) -> bool:
+def _is_surrounded(fit: Fit, seen: Sightings, points: Array) -> bool:
     """Whether the others surround these. A floor, or all that is near, has the frame's lower rim to itself."""
     seen = seen.rows(seen.camera < fit.evidence.frames)
     column, row = (seen.xy / fit.evidence.guesses[0, [CX, CY]] * _CELLS / 2).astype(int).clip(0, _CELLS - 1).T
     on_rim, theirs = (column % (_CELLS - 1) == 0) | (row % (_CELLS - 1) == 0), points[seen.point]
     every, others = (np.bincount(row * _CELLS + column, share, _CELLS**2) for share in (on_rim, on_rim & ~theirs))
-    return bool(theirs.mean() > _SMALLEST and (others > 0.2 * every).sum() >= _ALL_ROUND * (every > 0).sum())
+    return bool((others > 0.2 * every).sum() >= _ALL_ROUND * (every > 0).sum())
