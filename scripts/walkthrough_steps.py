@@ -178,16 +178,19 @@ def lay_out_a_shot(jobs: Any) -> Steps:
 
 
 def check(jobs: Any) -> Steps:
-    x, y = yield from find("setpiece.export(", 0.4)
-    for below in (60, 34):  # the headers of the Engine and Models panels
-        yield from press("LEFTMOUSE", x, y - below)
-        yield 1
-    yield from shot("models")
-    yield from press("LEFTMOUSE", x, y - 34)
+    x, y = yield from find("add_photos", 0.2)
+    models, engine = y - 254, y - 282  # their panels' headers, under an empty list
+    yield from press("LEFTMOUSE", x, engine)
     yield 1
     yield from click("check_engine")
     yield from until(lambda: not jobs.running())
     yield from shot("checked", 2)
+    for header in (engine, models):
+        yield from press("LEFTMOUSE", x, header)
+        yield 1
+    yield from shot("models")
+    yield from press("LEFTMOUSE", x, models)
+    yield 1
 
 
 def walk() -> Steps:
@@ -196,11 +199,11 @@ def walk() -> Steps:
     jobs = importlib.import_module("bl_ext.user_default.setpiece.addon.engine.jobs")
     if "SETPIECE_ENGINE" not in os.environ:
         yield from set_up(jobs)
+    yield from check(jobs)
     yield from add_photos()
     yield from reconstruct(jobs)
     yield from explore()
     yield from lay_out_a_shot(jobs)
-    yield from check(jobs)
 
 
 def guarded() -> Steps:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,34 +22,21 @@ from .export.glb import write_glb
 from .export.ply import write_ply
 from .guided.asking import ask
 from .guided.depth import Filling, unsure, without_partner
+from .located import ABOUT_FILE
 from .mesh.surface import Box, fuse
 from .mesh.texture import paint
 from .options import Options
 from .placing import model_in_use
 from .predict.depth_maps import predict
-from .predict.network import WEIGHTS
 from .schema import Camera, MeshFile, SplatFile
 from .splats.build import build_splats
 
-_ABOUT = "about.npz"
 _BUNDLED_SHARE = 0.6  # of the predict stage's time, where a pretrained model may follow
 
 
 def wake() -> None:
     """numba sets itself up on a process's first call to a kernel."""
     rasterise(np.eye(3), np.arange(3)[None], View(1, 1, np.ones(4), np.eye(3, 4)))
-
-
-def weights_digest() -> str:
-    return hashlib.sha256(WEIGHTS.read_bytes()).hexdigest()
-
-
-def mesh_file(stage: Path) -> MeshFile:
-    return store.load(MeshFile, stage / _ABOUT)
-
-
-def splat_file(stage: Path) -> SplatFile:
-    return store.load(SplatFile, stage / _ABOUT)
 
 
 @dataclass(frozen=True)
@@ -98,11 +84,11 @@ class Job:
         del maps  # the texture needs their memory
         mesh = paint(plates, *surface, effort, within(advance, 0.5, 1))
         write_glb(mesh, work / (name := "mesh.glb"))
-        store.save(MeshFile(name, len(mesh.faces)), work / _ABOUT)
+        store.save(MeshFile(name, len(mesh.faces)), work / ABOUT_FILE)
 
     def splats(self, predicted: Path, work: Path, advance: Advance) -> None:
         inputs = self.plates, load_maps(predicted), self.effort, self.options.splats or self.effort.splats
         device = choose_device(self.options.device)
         splats = build_splats(*inputs, device, advance, self.tell)
         write_ply(splats, work / (name := "splats.ply"))
-        store.save(SplatFile(name, len(splats.positions), splats.shell), work / _ABOUT)
+        store.save(SplatFile(name, len(splats.positions), splats.shell), work / ABOUT_FILE)

@@ -10,6 +10,8 @@ from .core.values import Solve
 from .events import Advance
 from .schema import Camera, Shot
 
+ABOUT_FILE = "about.npz"  # in a mesh or splats stage: its entry for scene.json
+
 
 @dataclass(frozen=True)
 class Located:

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from . import __version__
+from .core import store
 from .core.values import Solve
 from .events import Advance, Listener, Solved
 from .export.report import write_report
+from .located import ABOUT_FILE
 from .options import Options
 from .placing import model_in_use
+from .predict import WEIGHTS
 from .progress import Tracker
 from .result import open_result
-from .schema import FORMAT, REPORT_FILE, Camera, Frame, Scene, Shot
+from .schema import FORMAT, REPORT_FILE, Camera, Frame, MeshFile, Scene, Shot, SplatFile
+from .seal import digest
 from .sources import open_inputs
+
+if TYPE_CHECKING:
+    from .dense import Job
 
 PREVIEW_POINTS = 2000
 
@@ -38,10 +44,19 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
 
             return folder.stage(name, depends_on, tracked)
 
-        if wants_depth := bool({"mesh", "splats"} & set(options.only)):
-            threading.Thread(target=_load_dense_stages).start()
+        def solve(work: Path, advance: Advance) -> None:
+            if wants_depth:
+                threading.Thread(target=_load_dense_stages).start()
+            source.solve(work, advance, folder.tell)
+
+        def dense() -> Job:
+            from .dense import Job  # a job that finds every stage finished never loads torch
+
+            return Job(found.solve, found.views, plates, options, folder.tell)
+
+        wants_depth = bool({"mesh", "splats"} & set(options.only))
         given = [(photo.name, photo.digest) for photo in source.photos], _digests(options.cameras), source.depends_on
-        solved = stage("solve", given, lambda work, advance: source.solve(work, advance, folder.tell))
+        solved = stage("solve", given, solve)
         found = source.located(solved)
         left_out = (*unusable, *found.solve.left_out)
         listen(Solved(found.views, left_out, _preview(found.solve), len(found.views) - len(found.cameras)))
@@ -54,19 +69,16 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
         if wants_depth and found.no_depth:
             folder.tell(found.no_depth)
         elif wants_depth:
-            from . import dense
-
-            job = dense.Job(found.solve, found.views, plates, options, folder.tell)
-            depth = solved.name, dense.weights_digest(), options.quality, model_in_use(options)
-            predicted = stage("predict", depth, job.predict)
+            depth = solved.name, digest(WEIGHTS), options.quality, model_in_use(options)
+            predicted = stage("predict", depth, lambda *work: dense().predict(*work))
             if "mesh" in options.only:
-                stages.append(
-                    stage("mesh", (predicted.name, options.triangles, options.box), partial(job.mesh, predicted))
-                )
-                mesh = dense.mesh_file(stages[-1])
+                budget = predicted.name, options.triangles, options.box
+                stages.append(stage("mesh", budget, lambda *work: dense().mesh(predicted, *work)))
+                mesh = store.load(MeshFile, stages[-1] / ABOUT_FILE)
             if "splats" in options.only:
-                stages.append(stage("splats", (predicted.name, options.splats), partial(job.splats, predicted)))
-                splats = dense.splat_file(stages[-1])
+                count = predicted.name, options.splats
+                stages.append(stage("splats", count, lambda *work: dense().splats(predicted, *work)))
+                splats = store.load(SplatFile, stages[-1] / ABOUT_FILE)
 
         cameras = found.solve.lenses, found.cameras, left_out
         told = tuple(folder.notices), tracker.seconds
@@ -99,7 +111,7 @@ def _digests(model: Path | None) -> list[str] | None:
     if model is None:
         return None
     files = sorted(path for path in (*model.glob("*"), *model.glob("colmap/*")) if path.suffix in (".txt", ".bin"))
-    return [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
+    return [digest(path) for path in files]
 
 
 def _preview(solve: Solve) -> list[list[float]]:

@@ -32,7 +32,7 @@ def check_types(kind: Any, value: Any, name: str) -> None:
         value.encode()  # JSON can spell half of a character
     for item in value if origin is tuple else value.values() if origin is dict else ():
         check_types(arguments[origin is dict], item, name)
-    for field, hint in _hints(kind).items() if dataclasses.is_dataclass(kind) else ():
+    for field, hint in _hints(kind).items() if dataclasses.is_dataclass(value) else ():
         check_types(hint, getattr(value, field), field)
 
 

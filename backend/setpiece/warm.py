@@ -13,6 +13,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from .core.camera import View
+from .core.cubic import remap_rgb
 from .core.values import Array
 from .events import Event, Listener, Progress
 from .options import Options
@@ -54,6 +55,7 @@ def warm(listen: Listener) -> None:
             done = start + (stop - start) * event.overall
             listen(Progress("Compiling kernels", done, done, None))
 
+    remap_rgb(np.zeros((1, 1, 3), np.uint8), np.zeros((1, 1, 2), np.int16), np.zeros((1, 1), np.uint16))
     with tempfile.TemporaryDirectory() as name:
         for stem, views in (("photo", corner_views(4)), ("frame", corner_views(4, arc=0.5))):
             for number, view in enumerate(views):

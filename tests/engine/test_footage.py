@@ -149,15 +149,16 @@ def st_map(path, source):
     return np.array([(1 - channels["G"].pixels) * source[0], channels["R"].pixels * source[1]], float) - 0.5
 
 
+@pytest.mark.parametrize("compact", [False, True])
 @pytest.mark.parametrize("seed", range(4))
-def test_the_st_maps_return_every_pixel_and_agree_with_the_lens(tmp_path, seed):
+def test_the_st_maps_return_every_pixel_and_agree_with_the_lens(tmp_path, seed, compact):
     rng = np.random.default_rng(seed)
     width, height = ((1920, 1080), (360, 640), (640, 270), (640, 480))[seed]
     focal, k1 = 0.78 * max(width, height), (-0.1, 0.08, -0.18, 0.0)[seed]
     extra = rng.normal(0, [0.01, 0.001, 0.001]) * (seed > 0)
     lens = Lens(width, height, focal, focal, *(np.array([width, height]) / 2 + rng.normal(0, 8, 2)), k1, *extra)
     plate = plate_of(lens, overscan([lens]))
-    write_st_maps(lens, plate, tmp_path / "u.exr", tmp_path / "r.exr")
+    write_st_maps(lens, plate, tmp_path / "u.exr", tmp_path / "r.exr", compact)
     undistort, redistort = (
         st_map(tmp_path / "u.exr", (height, width)),
         st_map(tmp_path / "r.exr", (plate.height, plate.width)),
@@ -168,4 +169,4 @@ def test_the_st_maps_return_every_pixel_and_agree_with_the_lens(tmp_path, seed):
     rays = np.column_stack([(columns + 0.5 - plate.cx) / focal, (rows + 0.5 - plate.cy) / focal, np.ones(50)])
     calibration = np.array([[focal, 0, lens.cx - 0.5], [0, focal, lens.cy - 0.5], [0, 0, 1]])
     expected = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), calibration, np.array([k1, *extra]))[0][:, 0]
-    np.testing.assert_allclose(undistort[::-1, rows, columns].T, expected, atol=0.02)
+    np.testing.assert_allclose(undistort[::-1, rows, columns].T, expected, atol=0.04 if compact else 0.002)

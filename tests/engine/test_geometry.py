@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from setpiece.core import exposure
 from setpiece.core.camera import Picture, View, plate_camera, undistort
+from setpiece.core.cubic import remap_rgb
 from setpiece.core.raster import rasterise
 from setpiece.mesh import octree, topology
 from setpiece.schema import Lens
@@ -72,3 +73,12 @@ def test_exposures_are_evened_out():
     lights = exposure.even_out(thumbnails, [corner_photo(view)[1] for view in views])
     levels = gains * [light.gain for light in lights]
     assert abs(levels / levels.mean(0) - 1).max() < 0.04
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cubic_kernel_equals_opencvs_inside_and_outside_the_picture(seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.integers(0, 256, (*rng.integers(1, 30, 2), 3), np.uint8)
+    maps = cv2.convertMaps(rng.uniform(-10, 40, (50, 60, 2)).astype(np.float32), None, cv2.CV_16SC2)
+    plain = cv2.remap(pixels, *maps, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    assert np.abs(remap_rgb(pixels, *maps).astype(int) - plain).max() <= 1

@@ -6,9 +6,9 @@ from skimage.data import stereo_motorcycle
 
 from setpiece.core.camera import Picture, View
 from setpiece.core.device import with_fallback
-from setpiece.predict import semiglobal
+from setpiece.predict import WEIGHTS, semiglobal
 from setpiece.predict.depth_maps import depth_map
-from setpiece.predict.network import WEIGHTS, Network
+from setpiece.predict.network import Network
 from setpiece.predict.stereo import Stereo
 from setpiece.predict.void import grow_void
 from setpiece.warm import corner_photo, corner_views

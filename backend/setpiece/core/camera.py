@@ -13,6 +13,7 @@ from numpy.polynomial import chebyshev
 from ..schema import Lens, Pinhole
 from .values import Array
 
+_WORTH_A_KERNEL = 2_000_000  # pixels; a job with smaller pictures gains less than numba takes to start
 _NODES = 20  # along each side; enough for a thousandth of a pixel in the inverse of a strong distortion
 
 
@@ -155,7 +156,16 @@ def undistort(pixels: Array, lens: Lens, pinhole: Pinhole) -> Array:
     """What `pinhole` sees, from a photo of the lens's size."""
     if lens == Lens(pinhole.width, pinhole.height, pinhole.focal, pinhole.focal, pinhole.cx, pinhole.cy):
         return pixels
-    return cv2.remap(pixels, *_sources(lens, pinhole), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return remap(pixels, *_sources(lens, pinhole))
+
+
+def remap(pixels: Array, whole: Array, fractions: Array) -> Array:
+    """With a cubic filter and the border repeated, from OpenCV's fixed-point maps."""
+    if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,) and fractions.size > _WORTH_A_KERNEL:
+        from .cubic import remap_rgb
+
+        return remap_rgb(pixels, whole, fractions)
+    return cv2.remap(pixels, whole, fractions, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
 @functools.lru_cache(1)

@@ -12,14 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..core.values import Array
-from . import semiglobal
+from . import WEIGHTS, semiglobal
 from .costs import match, window_moments
 from .gaussians import footprint_stretch, normals
 from .layers import UNet, convolution, double, head, slopes, squash, stack
 from .stereo import Level, Stereo
 from .thin_plate import STENCILS, fit_plate
 
-WEIGHTS = Path(__file__).with_name("network.safetensors")
 OFFSETS = np.array([-2, -0.8, 0, 0.8, 2], np.float32)  # the disparities tried around the coarser estimate
 _LOOKS = 4  # colour and texture
 _SWEEP = semiglobal.CUES + 3

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from ..core.kernels import f32, inline, kernel
+from ..core.lanes import WIDTH, exp2, fill, load, most, store
 from ..core.values import Array
-from ..splats.lanes import WIDTH, exp2, fill, load, most, store
 
 # Four rows of three vectors, with their operands, fill the sixteen registers of AVX2.
 _ROWS, _TILE = 4, 3 * WIDTH

@@ -14,7 +14,7 @@ from .saving import save_floats
 
 _MARGIN = 2  # pixels, so that a filter at the footage's corners still has the plate to read
 _WIDEST = 0.5  # of the footage's size, on each side; a fisheye's corners would never fit
-_STEPS = 64  # in a pixel, at least. A zoom has two maps a frame, and finer bits would double their size
+_LARGEST_COMPACT = 2300  # pixels; 24 bits then place one within 0.02
 
 
 def overscan(lenses: Iterable[Lens]) -> tuple[int, int]:
@@ -48,10 +48,12 @@ def in_plate(lens: Lens, plate: Pinhole) -> Array:
     return at_every_pixel(lambda xy: to_rays(lens, xy) * plate.focal + [plate.cx, plate.cy], lens.width, lens.height)
 
 
-def write_st_maps(lens: Lens, plate: Pinhole, undistort: Path, redistort: Path) -> None:
-    """Nuke's convention: red runs from 0 at the source's left edge to 1 at its right, green from bottom to top."""
+def write_st_maps(lens: Lens, plate: Pinhole, undistort: Path, redistort: Path, compact: bool = False) -> None:
+    """Nuke's convention: red runs from 0 at the source's left edge to 1 at its right, green from bottom to top.
+
+    `compact` maps take a fifth of the space and half the time, and keep 24 of their 32 bits.
+    """
+    compact = compact and max(plate.width, plate.height) <= _LARGEST_COMPACT
     for pixels, source, path in ((in_footage(lens, plate), lens, undistort), (in_plate(lens, plate), plate, redistort)):
         across, up = pixels[..., 0] / source.width, 1 - pixels[..., 1] / source.height
-        steps = np.float32(1 << (_STEPS * max(source.width, source.height)).bit_length())
-        channels = {name: np.rint(share * steps) / steps for name, share in (("R", across), ("G", up))}
-        save_floats(channels | {"B": np.zeros_like(up)}, path, {})
+        save_floats({"R": across, "G": up, "B": np.zeros(up.shape, np.float16)}, path, {}, compact)

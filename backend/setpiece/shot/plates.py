@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ..core.camera import remap
 from ..core.threads import each
 from ..core.values import Array
 from ..events import Advance, within
@@ -49,10 +50,11 @@ def write_shot(
     share = len(maps) * 4 / (len(maps) * 4 + footage.count)  # of the time
 
     @functools.lru_cache(1)
-    def sources(lens: Lens) -> tuple[Array, Array]:
+    def sources(lens: Lens) -> tuple[Array, Array, Array]:
         pixels = in_footage(lens, plate_of(lens, shot.overscan))
-        outside = (pixels < -1) | (pixels > [lens.width + 1, lens.height + 1])
-        return pixels - np.float32(0.5), np.flatnonzero(outside[..., 0] | outside[..., 1])
+        inside = cv2.inRange(pixels, (-1, -1), (lens.width + 1, lens.height + 1))  # type: ignore[call-overload]
+        whole, fractions = cv2.convertMaps(pixels - np.float32(0.5), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+        return whole, fractions, np.flatnonzero(inside == 0)
 
     def write_plate(still: Still) -> None:
         frame = shot.frames[min(int(numbers.searchsorted(still.number)), len(numbers) - 1)]
@@ -62,7 +64,7 @@ def write_shot(
 
     def write_maps(name: str) -> None:
         lens, other = lenses[maps[name].lens], numbered(shot.redistort, maps[name].number)
-        write_st_maps(lens, plate_of(lens, shot.overscan), folder / name, folder / other)
+        write_st_maps(lens, plate_of(lens, shot.overscan), folder / name, folder / other, compact=len(maps) > 1)
 
     (folder / shot.plate).parent.mkdir()
     for done, _ in enumerate(each(write_maps, maps), 1):
@@ -72,13 +74,13 @@ def write_shot(
         report(min(1, done / footage.count))
 
 
-def _resampled(values: Array, sources: Array, outside: Array) -> Array:
+def _resampled(values: Array, whole: Array, fractions: Array, outside: Array) -> Array:
     """Black beyond the footage. Linear light keeps within its neighbours' range, or a lamp would get a negative rim."""
     work = values.astype(np.float32) if values.dtype == np.float16 else values
-    plate = cv2.remap(work, sources, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    plate = remap(work, whole, fractions)
     if work.dtype == np.float32:
         low, high = (
-            cv2.remap(limit(work, None), sources, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,arg-type]
+            cv2.remap(limit(work, None), whole, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,arg-type]
             for limit in (cv2.erode, cv2.dilate)
         )
         plate = plate.clip(low, high)

@@ -17,9 +17,10 @@ from ..core.values import Array
 _PNG_HEADER = 33  # bytes of the signature and IHDR, which come before any other chunk
 
 
-def save_floats(channels: dict[str, Array], path: Path, header: dict[str, Any]) -> None:
-    """An EXR of half or float planes, without loss."""
-    header = header | {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+def save_floats(channels: dict[str, Array], path: Path, header: dict[str, Any], compact: bool = False) -> None:
+    """An EXR of half or float planes, without loss unless it is `compact`."""
+    compression = OpenEXR.PXR24_COMPRESSION if compact else OpenEXR.ZIP_COMPRESSION
+    header = header | {"compression": compression, "type": OpenEXR.scanlineimage}
     data = io.BytesIO()  # so that a full disk is an OSError, and any path will do
     OpenEXR.File(header, {name: np.ascontiguousarray(plane) for name, plane in channels.items()}).write(data)
     path.write_bytes(data.getbuffer())

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..core.kernels import f32, inline, kernel
+from ..core.lanes import WIDTH, fill, load, store, total
 from ..core.threads import spread
 from ..core.values import Array
-from .lanes import WIDTH, fill, load, store, total
 
 WINDOW = WIDTH
 SSIM_SHARE = 0.2

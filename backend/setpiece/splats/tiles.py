@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.kernels import f32, inline, kernel
+from ..core.lanes import WIDTH, any_above, counting_from, exp2, fill, least, load, most, store, total
 from ..core.values import Array
-from .lanes import WIDTH, any_above, counting_from, exp2, fill, least, load, most, store, total
 
 TILE = 32
 FAINTEST, DENSEST, OPAQUE = 1 / 255, 0.99, 1e-4

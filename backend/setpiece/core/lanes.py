@@ -1,6 +1,6 @@
 """Eight floats as one value in numba kernels.
 
-A splat's row is a few pixels long, too short for LLVM's loop vectoriser. These are LLVM's own portable vectors, which
+A splat's row or a filter's taps are too short for LLVM's loop vectoriser. These are LLVM's own portable vectors, which
 become AVX on x86 and NEON on Arm. Numbers mix freely with them, and a comparison gives lanes of 1 and 0.
 """
 
@@ -17,6 +17,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
+_BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 _FLAGS = ("contract", "nsz")
 
 
@@ -108,6 +109,16 @@ def _load(typing: Any, array: Any, index: Any) -> Any:
     return LANES(array, types.intp), lambda *call: call[1].load(_address(*call), align=4)
 
 
+def _load_bytes(typing: Any, array: Any, index: Any) -> Any:
+    """The same of a flat uint8 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, values), _BYTES.as_pointer())
+        return builder.sitofp(builder.zext(builder.load(address, align=1), _INTEGERS), _FLOATS)
+
+    return LANES(array, types.intp), generate
+
+
 def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
@@ -116,4 +127,5 @@ def _store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 load: Any = intrinsic(_load)
+load_bytes: Any = intrinsic(_load_bytes)
 store: Any = intrinsic(_store)
