@@ -180,3 +180,8 @@ def test_footage_that_cannot_be_solved_is_refused(tmp_path, count, cause):
     with pytest.raises(InputError, match=cause):
         solve(tmp_path, [np.full((96, 128, 3), 90, np.uint8)] * count)
     assert not (tmp_path / "result").exists()
+
+
+def test_noise_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Too little in the footage"):
+        solve(tmp_path, np.random.default_rng(0).integers(0, 255, (5, 270, 480, 3), np.uint8))

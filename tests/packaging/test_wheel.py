@@ -40,7 +40,7 @@ def test_a_built_wheel_reconstructs_and_saves_a_blend(checkout, sample_photos, t
         "print(len(scene.objects), scene.view_settings.view_transform, bpy.data.images[scene.camera.name].filepath)"
     )
     said = subprocess.check_output([sys.executable, "-c", look, tmp_path / "new folder/shot.blend"], text=True)
-    assert "6 Standard //../result/plates/" in said.replace("\\", "/")
+    assert "7 Standard //../result/plates/" in said.replace("\\", "/")
 
 
 @pytest.mark.slow

@@ -35,7 +35,8 @@ def without_mover(fit: Fit) -> Fit:
     seen = (common := replace(fit, fixed=None)).usable(fit.checkable)
     common = replace(common, rig=_settled(common, seen))
     some = np.arange(len(fit.rig.nearness)) % (1 + len(seen.xy) // (_TRIAL_SIGHTINGS * fit.rig.solved.sum())) == 0
-    some &= fit.fixed
+    if not (some := some & fit.fixed)[seen.point].any():
+        return fit
     if tripod := _from_one_spot(common, seen, some):
         return tripod
     for order in (common.rig.nearness, -common.rig.nearness):

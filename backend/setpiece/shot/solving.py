@@ -19,6 +19,7 @@ from .fitting import FITS, Evidence, Fit, calibrated, grown, resected, sorted_ou
 from .rig import Sightings
 from .scan import Scan
 from .starts import among_photos, matched, turning
+from .tracker import FLOW_ERROR
 
 _FEWEST_ADJUSTED = 40  # frames; a short baseline needs many
 _PLAINLY_MOVING = 12.0  # expected errors left by a camera that only turns
@@ -72,7 +73,8 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
             break
     if not (tripod or swaying) and start:
         swaying = _swaying(start)
-    if not (best := tripod or swaying) or best.error > _PLAINLY_MOVING:
+    best = tripod or swaying
+    if not best or best.error > _PLAINLY_MOVING or np.median(best.checkable.weight) <= 1 / FLOW_ERROR:  # as in noise
         raise InputError("Too little in the footage can be followed from frame to frame to solve its camera.")
     return calibrated(best), None
 
@@ -80,8 +82,10 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
 def _swaying(tripod: Fit) -> Fit:
     """A short baseline nearly fits its mirror image too, with the relief inside out. Either may be found first."""
     first = replace(tripod, parallax=True, fixed=None).adjusted(8, 10 * SOFTNESS)  # its outliers are the parallax
+    if not len(points := first.checkable.point):
+        return sorted_out(first)
     rig = first.rig.copy()
-    offset = np.percentile(rig.nearness[first.checkable.point], [10, 90]).sum()
+    offset = np.percentile(rig.nearness[points], [10, 90]).sum()
     turns = Rotation.from_rotvec(offset * np.cross(rig.centres, rig.rotations[:, 2]))
     rig.rotations = rig.rotations @ turns.as_matrix()
     rig.centres, rig.anchors, rig.nearness = -rig.centres, -rig.anchors, offset - rig.nearness

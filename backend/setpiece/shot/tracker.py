@@ -30,7 +30,7 @@ _USUAL_CORRELATION = 0.97
 _MISSES = 2  # frames that a track may go on by flow alone, through a jolt's blur
 _STRETCH = 0.3  # a patch that has changed shape this much is taken anew
 _FINEST, _MISMATCH, _VAGUEST = 0.04, 0.03, 0.6  # as in solve/align.py; and the largest error that is worth a track
-_FEW, _FLOW_ERROR = 60, 1.0  # a frame with so few patches found falls back on the flow, which errs by so many pixels
+_FEW, FLOW_ERROR = 60, 1.0  # a frame with so few patches found falls back on the flow, which errs by so many pixels
 
 
 class Tracker:
@@ -65,9 +65,9 @@ class Tracker:
         _refine(pyramids, tracks["template"], tracks["warp"], tracks["looseness"], tracks["weight"])
         tracks["misses"] = np.where(tracks["weight"] > 0, 0, tracks["misses"] + 1)
         if np.count_nonzero(tracks["weight"]) < _FEW:  # the flow must do, where it also leads back
-            returns = np.linalg.norm(_flow(grey, last, after)[0] - before, axis=1) < _FLOW_ERROR
+            returns = np.linalg.norm(_flow(grey, last, after)[0] - before, axis=1) < FLOW_ERROR
             found &= returns | (tracks["weight"] > 0)
-            tracks["weight"][tracks["weight"] == 0] = 1 / _FLOW_ERROR
+            tracks["weight"][tracks["weight"] == 0] = 1 / FLOW_ERROR
         xy = tracks["warp"][:, :, 2]
         alive = found & (tracks["misses"] <= _MISSES) & ((xy > 0) & (xy < grey.shape[::-1])).all(axis=1)
         if ignored is not None:
