@@ -51,6 +51,14 @@ def test_floors(name, checkout, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_phones_stabiliser_is_not_taken_for_crops(checkout, tmp_path):
+    scene, scorer = real(checkout, "living_room")
+    python(tmp_path, scorer, "split", scene, "photos")
+    python(tmp_path, "-m", "setpiece", "reconstruct", "photos", "-o", "result", "--only=cameras")
+    assert json.loads(python(tmp_path, scorer, "rate", scene, "result"))["auc@3"] >= 89
+
+
+@pytest.mark.slow
 def test_a_real_video_is_solved_and_no_part_of_its_set_is_taken_for_a_mover(checkout, tmp_path):
     scene, scorer = real(checkout, "table_video")
     python(tmp_path, "-m", "setpiece", "reconstruct", scene / "video.mp4", "-o", "result", "--only=mesh")

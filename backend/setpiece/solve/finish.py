@@ -30,6 +30,7 @@ _LOOSEST = math.radians(1)  # deviation of a turn between neighbours; true error
 _ZOOM_PHOTOS = 4
 _ZOOM_GAIN = 0.2  # of the cost, for a focal length for each photo; with one true lens they win up to 7%
 _CROP_GAIN = 0.4  # for a principal point each as well
+_LEAST_CROP = 0.04  # of the long side. A stabiliser shifts the centre by less, which is hard to tell from a turn
 _CROP_LEEWAY = 100.0  # working pixels
 
 
@@ -93,9 +94,15 @@ def _with_own_lenses(basic: Model, rival: Model) -> tuple[Model, Array] | None:
     Bundle(zoomed, plain * (np.arange(TERMS) == FOCAL), _SOFTNESS).adjust(3, 1e-2)
     if zooms := bundle.losses(zoomed).sum() < (1 - _ZOOM_GAIN) * shared:
         shared = Bundle(zoomed, plain, _SOFTNESS).adjust(10)
-    if Bundle(cropped, wide, _SOFTNESS).adjust(15, 1e-2) < (1 - _CROP_GAIN) * shared:
+    if Bundle(cropped, wide, _SOFTNESS).adjust(15, 1e-2) < (1 - _CROP_GAIN) * shared and _is_cropped(cropped):
         return cropped, wide
     return (zoomed, plain) if zooms else None
+
+
+def _is_cropped(model: Model) -> bool:
+    sizes = np.array([guess.size for guess in model.guesses])
+    shifts = np.abs(model.lenses[:, [CX, CY]] - sizes / 2).max(axis=1) / sizes.max(axis=1)
+    return bool(shifts[model.lens_of[model.placed]].max() > _LEAST_CROP)
 
 
 def _with_terms(model: Model, leeway: Array, extra: dict[int, float]) -> tuple[Model, Array]:
