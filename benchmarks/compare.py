@@ -12,12 +12,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import pycolmap
+from measuring import seconds
 from peers import PEERS
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "courtyard"
@@ -26,12 +26,6 @@ Figures = dict[str, float]
 
 def python(*words: object) -> str:
     return subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def figures(scene: Path, result: Path, scorer: Path | None) -> Figures:

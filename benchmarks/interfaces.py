@@ -12,7 +12,6 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from setpiece import Options, reconstruct
 from training.footage import Take
 from training.street import photograph, street, street_view
 
-from .measuring import measured
+from .measuring import measured, seconds
 from .shots import clip
 
 _FIRST = 2000  # of the street's photos; no other benchmark walks so far
@@ -38,19 +37,13 @@ def photos(folder: Path, count: int, width: int) -> Path:
     return folder
 
 
-def inputs(folder: Path) -> dict[str, Callable[[], Path]]:
+def inputs(folder: Path) -> dict[str, Path]:
     return {
-        "6 photos, 1 MP": partial(photos, folder / "few", 6, 1152),
-        "40 photos, 12 MP": partial(photos, folder / "many", 40, 4000),
-        "48 frames, 720p": partial(clip, Take("walk", 31, 48, 1280, 720), folder),
-        "120 frames, 1080p, zooming": partial(clip, Take("walking zoom", 32, 120), folder),
+        "6 photos, 1 MP": photos(folder / "few", 6, 1152),
+        "40 photos, 12 MP": photos(folder / "many", 40, 4000),
+        "48 frames, 720p": clip(Take("walk", 31, 48, 1280, 720), folder),
+        "120 frames, 1080p, zooming": clip(Take("walking zoom", 32, 120), folder),
     }
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def in_blender(source: Path, results: Path) -> dict[str, float]:
@@ -101,7 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--folder", type=Path, default=Path("out", "interfaces"), help="keeps the inputs")
     folder = parser.parse_args().folder.absolute()
-    sources = {name: make() for name, make in inputs(folder).items()}
+    sources = inputs(folder)
     columns = [timings(source, folder / "work") for source in sources.values()]
     print(f"| | {' | '.join(sources)} |\n" + "|---" * (1 + len(sources)) + "|")
     for feature in columns[0]:

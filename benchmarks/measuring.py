@@ -1,4 +1,4 @@
-"""Time and memory of a command and all its processes."""
+"""The time of a call, and the time and memory of a command with all its processes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import psutil
@@ -17,6 +18,12 @@ class Cost:
     seconds: float
     gigabytes: float  # the peak of the resident memory
     finished: bool
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def measured(*words: object, patience: float = math.inf) -> Cost:

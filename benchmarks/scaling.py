@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from setpiece.core.threads import each
+from setpiece.guided.similarity import centres_of
 from setpiece.schema import Scene, read_scene
 from training.street import photograph, street, street_view
 
@@ -38,7 +39,7 @@ def pose_errors(scene: Scene) -> tuple[float, float]:
     found = np.array([camera.world_to_camera for camera in scene.cameras])
     truth = np.array([street_view(int(Path(camera.name).stem), 4, 3).world_to_camera for camera in scene.cameras])
     turns = Rotation.from_matrix(truth[:, :, :3].transpose(0, 2, 1) @ found[:, :, :3])
-    ours, theirs = (-np.einsum("nij,ni->nj", poses[:, :, :3], poses[:, :, 3]) for poses in (found, truth))
+    ours, theirs = centres_of(found), centres_of(truth)
     ours, theirs = turns.mean().apply(ours - ours.mean(0)), theirs - theirs.mean(0)
     shifts = np.linalg.norm(ours * np.vdot(ours, theirs) / np.vdot(ours, ours) - theirs, axis=1)
     return np.degrees((turns * turns.mean().inv()).magnitude().max()), shifts.max() / np.ptp(theirs[:, 0])
