@@ -69,6 +69,12 @@ def test_a_varying_rate_keeps_each_frame_once_and_wide_pixels_are_made_square(tm
     assert "frame rate varies" in notices[0]
 
 
+def test_a_title_need_not_be_utf8(tmp_path):
+    path = write_video(tmp_path / "a.mov", [PICTURE] * 2)
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert len(stills(path)) == 2
+
+
 def test_bad_footage_is_refused_by_name(tmp_path, monkeypatch):
     whole = write_video(tmp_path / "whole.mp4", [PICTURE] * 9)
     (tmp_path / "cut.mp4").write_bytes(whole.read_bytes()[:900])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -25,6 +26,8 @@ _UNTAGGED = 2
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 _UNEVEN = 1.4  # the longest time between frames over the shortest; rounded time stamps stay under it
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,mxf,mpegts"}  # a playlist could name other files, or addresses
+# A title need not be UTF-8. PyAV 18 must be told to bear that; 19 always does, and has dropped the argument.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def _is_deep(frame: av.VideoFrame) -> bool:
 @contextmanager
 def _opened(path: Path) -> Iterator[av.VideoStream]:
     try:
-        with path.open("rb") as file, av.open(file, container_options=_CONTAINERS, metadata_errors="replace") as video:
+        with path.open("rb") as file, av.open(file, container_options=_CONTAINERS, **_ANY_TITLE) as video:
             if not isinstance(stream := video.streams.best("video"), av.VideoStream) or not stream.codec_context:
                 raise InputError(f"{path} holds no video that can be decoded. Give H.264, HEVC, ProRes or a sequence.")
             stream.thread_type = "AUTO"
