@@ -12,6 +12,13 @@ def no_installed_models(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def warnings_are_errors_in_children(pytestconfig):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONWARNINGS", ",".join(pytestconfig.getini("filterwarnings")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def checkout():
     return ROOT
