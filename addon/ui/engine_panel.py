@@ -6,9 +6,10 @@ from typing import Any
 import bpy
 from bpy.props import StringProperty
 
+from ...backend.setpiece.install.nvidia import nvidia_card
 from ...backend.setpiece.pretrained import catalogue
 from ..engine import jobs
-from ..engine.environment import EXTENSION, VARIABLE, Engine, current_engine, nvidia_card, private_engine, size_text
+from ..engine.environment import EXTENSION, VARIABLE, Engine, current_engine, private_engine, size_text
 from .widgets import Sidebar, job_status, offline_notice, paragraph
 
 
@@ -22,12 +23,18 @@ def draw_set_up(layout: Any, engine: Engine) -> None:
     else:
         again = engine.plan and engine.plan.stamp("libraries")
         paragraph(layout, "The engine needs an update." if again else "Set up the engine once. It takes a few minutes.")
-        offers = {"Update Engine" if again else "Set Up Engine": engine}
-        if nvidia_card() and engine.plan and engine.plan.torch == "cpu":
-            offers[f"Set Up for {nvidia_card()}"] = private_engine("cuda")
-        _offer(layout, offers, height=1.5)
+        _offer(layout, {"Update Engine" if again else "Set Up Engine": engine} | other_build(engine), height=1.5)
         if job:
             job_status(layout, job)
+
+
+def other_build(engine: Engine) -> dict[str, Engine]:
+    """By its button's label. The CUDA build is offered only where it can run."""
+    if engine.plan and engine.plan.torch == "cuda":
+        return {"Switch to the CPU Build": private_engine("cpu")}
+    if (card := nvidia_card()) and not card.obstacle and not (cuda := private_engine("cuda")).problem:
+        return {f"{'Set Up for' if engine.stale else 'Switch to'} {card.name}": cuda}
+    return {}
 
 
 def _offer(layout: Any, offers: dict[str, Engine], height: float = 1.0) -> None:
@@ -42,6 +49,8 @@ def _offer(layout: Any, offers: dict[str, Engine], height: float = 1.0) -> None:
         column.label(text=f"Downloads {size_text(engine.download)}" if engine.download else "Needs no download")
     if any(engine.download for engine in offers.values()):
         offline_notice(layout)
+    if (card := nvidia_card()) and card.obstacle:
+        paragraph(layout, f"Setpiece runs on the CPU here. {card.obstacle}", "INFO")
 
 
 def draw_care(layout: Any, engine: Engine) -> None:
@@ -60,12 +69,7 @@ def draw_care(layout: Any, engine: Engine) -> None:
     if job and (job.running or not job.output):
         job_status(layout, job)
     if engine.plan and not jobs.running():
-        offers = {"Reinstall Engine": private_engine(afresh=True)}
-        if engine.plan.torch == "cuda":
-            offers["Switch to the CPU Build"] = private_engine("cpu")
-        elif nvidia_card():
-            offers[f"Switch to {nvidia_card()}"] = private_engine("cuda")
-        _offer(layout, offers)
+        _offer(layout, {"Reinstall Engine": private_engine(afresh=True)} | other_build(engine))
 
 
 def awaits_set_up(engine: Engine) -> bool:

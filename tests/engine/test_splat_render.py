@@ -10,7 +10,7 @@ from scipy.special import sph_harm_y
 
 from setpiece.core.camera import View
 from setpiece.splats import projection, tiles
-from setpiece.splats.render import NEAR, Gaussians, _with_gsplat, render
+from setpiece.splats.render import NEAR, Gaussians, _with_gsplat, device_for, render
 
 
 def random_scene(seed, degree, count=120):
@@ -118,7 +118,7 @@ def test_broken_splats_are_passed_over():
     assert torch.equal(render(gaussians, view), whole)
 
 
-def test_the_call_fits_gsplats_signature_and_its_absence_is_named(monkeypatch):
+def test_the_call_fits_gsplats_signature_and_a_missing_compiler_is_named(monkeypatch):
     gaussians, view = random_scene(2, 1)
     signature = inspect.signature(gsplat.rasterization)
 
@@ -138,6 +138,9 @@ def test_the_call_fits_gsplats_signature_and_its_absence_is_named(monkeypatch):
     monkeypatch.setattr(gsplat, "rasterization", without_a_compiler)
     with pytest.raises(RuntimeError, match="could not compile"):
         _with_gsplat(gaussians, view)
+
+
+def test_without_gsplat_a_cuda_job_draws_on_the_cpu_and_nothing_fails(monkeypatch):
+    assert [device_for(torch.device(kind)).type for kind in ("cuda", "mps", "cpu")] == ["cuda", "cpu", "cpu"]
     monkeypatch.setitem(sys.modules, "gsplat", None)
-    with pytest.raises(RuntimeError, match="not installed"):
-        _with_gsplat(gaussians, view)
+    assert device_for(torch.device("cuda")).type == "cpu"

@@ -19,7 +19,7 @@ from ..core.values import Array, Splats
 from ..events import Advance
 from .merge import merge
 from .polish import Target, polish
-from .render import render_values
+from .render import device_for, render_values
 from .shell import with_shell
 
 SHELL_SHARE, MOST_IN_SHELL = 0.04, 8000
@@ -88,6 +88,5 @@ def build_splats(
     splats, targets = merged, _targets(merged, plates, maps, effort)
     if effort.polish_steps:
         steps = max(effort.polish_steps * min(len(plates), ENOUGH_PHOTOS) // ENOUGH_PHOTOS, FEWEST_ROUNDS * len(plates))
-        where = device if device.type == "cuda" else torch.device("cpu")
-        splats = with_fallback(lambda on: polish(merged, targets, steps, budget, on, advance), where, tell)
+        splats = with_fallback(lambda on: polish(merged, targets, steps, budget, on, advance), device_for(device), tell)
     return with_shell(splats, targets, in_shell)

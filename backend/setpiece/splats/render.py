@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,11 @@ class Gaussians(NamedTuple):
     rest: Tensor  # (n, 0 | 3 | 8 | 15, 3) the others
 
 
+def device_for(device: torch.device) -> torch.device:
+    """Where splats can be drawn, in a job that runs on `device`."""
+    return device if device.type == "cuda" and find_spec("gsplat") else torch.device("cpu")
+
+
 def render(gaussians: Gaussians, view: View) -> Tensor:
     """(4, height, width): the colour over black, then one minus alpha."""
     return _with_gsplat(gaussians, view) if gaussians.positions.is_cuda else _OnCpu.apply(view, *gaussians)
@@ -41,16 +47,14 @@ def render_values(splats: Splats, values: Array, view: View) -> tuple[Array, Arr
 
 
 def _with_gsplat(gaussians: Gaussians, view: View) -> Tensor:
-    try:
-        import gsplat
-    except ImportError as error:
-        raise RuntimeError("gsplat is not installed") from error
     positions, scales, rotations, opacities, base, rest = gaussians
     harmonics = torch.cat([base[:, None], rest], 1)
     pose, lens = (
         positions.new_tensor(m)[None] for m in (np.vstack([view.world_to_camera, [0, 0, 0, 1]]), view.calibration)
     )
     try:
+        import gsplat
+
         colour, alpha, _ = gsplat.rasterization(
             positions, rotations, scales, opacities, harmonics, pose, lens, view.width, view.height,
             near_plane=NEAR, eps2d=projection.DILATION, sh_degree=round((rest.shape[1] + 1) ** 0.5) - 1, packed=False,
