@@ -23,6 +23,7 @@ OTHER_BUILDS = {
     ("linux-x64", "cuda"): ("cpu", "cpu", 200_000_000),
     ("windows-x64", "cpu"): ("cuda", "cu130", 2_000_000_000),
 }
+WINDOWS_ONLY = "msvc-runtime>=14.44"  # the C++ runtime that torch and numba need, and a new Windows lacks
 CUDA_ONLY = ("nvidia-", "cuda-", "triton")
 
 
@@ -70,7 +71,8 @@ def main() -> None:
     write(PINS.with_name(INSTALLER), resolve(Target("linux-x64", PYTHONS[0]), "-", given="pip"))
     for system, python in ((system, python) for system in SYSTEMS for python in PYTHONS):
         target = Target(system, python, "cuda" if system == "linux-x64" else "cpu")
-        write(target.lock, wheels := resolve(target, PROJECT))
+        extra = WINDOWS_ONLY if system == "windows-x64" else ""
+        write(target.lock, wheels := resolve(target, PROJECT, "-", given=extra))
         if other := OTHER_BUILDS.get((system, target.torch)):
             target = Target(system, python, other[0])
             shared = [wheel for wheel in wheels if not wheel.name.startswith(("torch", *CUDA_ONLY))]

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import platform
-import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +12,7 @@ from typing import Any
 import bpy
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.install.children import NO_WINDOW
-from ...backend.setpiece.install.plan import PACKAGE, Plan, interpreter_in
+from ...backend.setpiece.install.plan import ISOLATED, PACKAGE, Plan, interpreter_in
 from ...backend.setpiece.pretrained.catalogue import FOLDER_VARIABLE
 from ..scene.paths import absolute
 from .process import Command
@@ -40,7 +36,7 @@ class Engine:
         return self.stale and bool(self.download or not (self.plan and self.plan.stamp("libraries")))
 
     def command(self, *arguments: str, folder: Path | None = None) -> Command:
-        words = [str(self.python), "-I", "-u", "-X", "utf8", "-m", "setpiece", *arguments]
+        words = [str(self.python), *ISOLATED, "-m", "setpiece", *arguments]
         return Command(words, folder, models_variable())
 
     def mending(self) -> list[Command]:
@@ -87,20 +83,6 @@ def private_engine(torch: str | None = None, afresh: bool = False) -> Engine:
     if not plan.pip.exists():
         return Engine(plan.python, plan, "This copy was not installed from a Setpiece zip. Use a shared engine.")
     return Engine(plan.python, plan, "", bool(plan.stale()), sum(wheel.size for wheel in plan.to_download()))
-
-
-@functools.cache
-def nvidia_card() -> str:
-    """Its name, if there is one and a PyTorch build for it."""
-    program = shutil.which("nvidia-smi")
-    if not program or private_engine("cuda").problem:
-        return ""
-    command = [program, "--query-gpu=name", "--format=csv,noheader"]
-    try:
-        names = subprocess.check_output(command, text=True, timeout=5, creationflags=NO_WINDOW)
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    return names.strip().partition("\n")[0]
 
 
 def size_text(size: int) -> str:

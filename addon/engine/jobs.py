@@ -14,6 +14,7 @@ from ...backend.setpiece.events import Failed, Notice, Progress, Solved, from_li
 from .process import Command, Process
 
 BUSY = "Setpiece is busy with another job."
+DLL_NOT_FOUND = 0xC0000135
 TICK_SECONDS = 0.1
 REDRAW_SECONDS = 1.0  # drawing takes processor time from the engine
 
@@ -111,6 +112,8 @@ class Job:
 def _death(code: int, log: str) -> str:
     if code == -9:
         return "The engine was killed, which usually means that memory ran out. Try fewer photos or a lower quality."
+    if code == DLL_NOT_FOUND:  # Python then ends without a word
+        return "The engine's Python lacks a system library. Install Microsoft's Visual C++ Redistributable (x64)."
     last_words = log.strip().splitlines()[-1:]
     return " ".join([f"The engine stopped unexpectedly (code {code}).", *(line[:300] for line in last_words)])
 

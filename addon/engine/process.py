@@ -31,9 +31,10 @@ def clean_environment(variables: Mapping[str, str], blender: str) -> dict[str, s
     clean = {name: value for name, value in variables.items() if not name.upper().startswith(_NOT_INHERITED)}
     if blender and "PATH" in clean:  # Windows finds libraries on PATH, where Blender puts its own subfolders
         home = Path(blender).parent
-        clean["PATH"] = os.pathsep.join(
-            entry for entry in clean["PATH"].split(os.pathsep) if home not in Path(entry).parents
-        )
+        entries = [entry for entry in clean["PATH"].split(os.pathsep) if home not in Path(entry).parents]
+        if (runtime := home / "blender.crt").is_dir():  # on a new Windows, the only vcruntime140.dll to start Python
+            entries.append(str(runtime))
+        clean["PATH"] = os.pathsep.join(entries)
     return clean
 
 

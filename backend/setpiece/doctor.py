@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import importlib.metadata
+import io
 import os
 import platform
-import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from .blend import find_blender
 from .errors import InputError
 from .install.children import NO_WINDOW
 from .pretrained import catalogue
+from .worker import PYTHON
 
 # Each line of code runs in a process of its own: a broken library can crash, and torch and pycolmap may not mix.
 CHECKS = {
@@ -23,11 +25,15 @@ CHECKS = {
     "pycolmap": "import pycolmap; print(pycolmap.__version__)",
     "numba": "import numba; numba.njit(lambda: 1)(); print(numba.__version__)",
     "OpenCV": "import cv2; print(cv2.__version__)",
+    "Video": "import setpiece.doctor; print(setpiece.doctor.try_video())",
     "Device": "import setpiece.pipeline, setpiece.doctor; print(setpiece.doctor.try_device())",
 }
+_RUNTIME = "Install Microsoft's newest Visual C++ Redistributable, from https://aka.ms/vs/17/release/vc_redist.x64.exe"
 
 
 def main() -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page, which may lack a user's name
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     print(f"Setpiece {__version__}")
     print(f"Python {platform.python_version()} at {sys.executable}")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} processors")
@@ -43,30 +49,46 @@ def main() -> int:
     return 1 if problems else 0
 
 
+def try_video() -> str:
+    """Write a grey clip, and read its frame as a job would."""
+    import av
+    import numpy as np
+
+    from .shot.reading import open_footage, read_footage
+
+    with tempfile.TemporaryDirectory() as folder:
+        with av.open(clip := Path(folder, "grey.mp4"), "w") as video:
+            stream = video.add_stream("mpeg4", 24, width=64, height=64)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((64, 64, 3), 128, np.uint8))) + stream.encode())
+        (picture,) = (still.viewable() for still in read_footage(open_footage(clip), print))
+    if abs(picture.mean() - 128) > 4:
+        raise RuntimeError(f"a frame of level 128 was read as {picture.mean():.0f}")
+    return f"PyAV {av.__version__} decodes a frame"
+
+
 def try_device() -> str:
     """Run a convolution where the network would run, and describe the place."""
     import torch
 
-    from .core.device import choose_device
+    from .core.device import choose_device, why_card_is_idle
 
     device = choose_device("auto")
     ones = torch.ones(1, 1, 3, 3, device=device)
     torch.nn.functional.conv2d(ones, ones).item()
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    if device.type == "cpu" and shutil.which("nvidia-smi"):
-        why = "its driver is too old for this PyTorch" if torch.version.cuda else "this is PyTorch's CPU build"
-        return f"CPU. The NVIDIA card is not used: {why}."
-    return {"cpu": "CPU", "mps": "Apple GPU"}[device.type]
+    return "Apple GPU" if device.type == "mps" else f"CPU. {why_card_is_idle()}".rstrip(". ")
 
 
 def _problems() -> Iterator[str]:
     for name, code in CHECKS.items():
-        command = [sys.executable, "-P", "-c", code]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", creationflags=NO_WINDOW)
+        done = subprocess.run(
+            [*PYTHON, "-c", code], capture_output=True, encoding="utf-8", errors="replace", creationflags=NO_WINDOW
+        )
         if done.returncode:
             said = done.stderr.strip() or f"it crashed with code {done.returncode}"
-            yield f"The check of {name} failed: {said.splitlines()[-1]}"
+            remedy = f" {_RUNTIME}" if "DLL" in said.upper() else ""
+            yield f"The check of {name} failed: {said.splitlines()[-1]}{remedy}"
         else:
             print(f"{name}: {done.stdout.strip()}", flush=True)
     if not any(Path(__file__).parent.rglob("*.safetensors")):

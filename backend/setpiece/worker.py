@@ -25,12 +25,14 @@ from .install.children import NO_WINDOW
 from .tether import children, end, exit_when_input_closes
 
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # our own threads fill the cores, and OpenBLAS's would spin beside them
+# In UTF-8 mode, unless a Unix locale has another encoding: a child must spell file names as its parent does.
+PYTHON = (sys.executable, "-P", "-X", "utf8" if sys.getfilesystemencoding() == "utf-8" else "utf8=0")
 _ANSWER = "setpiece-answer "
 _ERRORS = {kind.__name__: kind for kind in (InputError, Crashed, MemoryError, OSError, RuntimeError)}
 
 
 def python(module: str) -> list[str]:
-    return [sys.executable, "-P", "-m", module]
+    return [*PYTHON, "-m", module]
 
 
 class Worker:

@@ -1,3 +1,8 @@
+import importlib
+import os
+import sys
+from pathlib import Path
+
 import extension
 import pytest
 import synthetic
@@ -10,6 +15,22 @@ extension.enable()  # here, so that test modules can import the add-on
 @pytest.fixture(autouse=True)
 def scene():
     return extension.empty_scene()
+
+
+@pytest.fixture(autouse=True)
+def warnings_are_errors_in_the_engine(pytestconfig, monkeypatch):
+    """The add-on keeps PYTHONWARNINGS from the engine. The flags reach its process, and the variable its workers."""
+    environment = importlib.import_module(f"{extension.MODULE}.addon.engine.environment")
+    filters, command = pytestconfig.getini("filterwarnings"), environment.Engine.command
+
+    def strict(*arguments, **options):
+        made = command(*arguments, **options)
+        made.words[1:1] = [f"-W{line}" for line in filters]
+        if Path(made.words[0]) == Path(os.environ.get("SETPIECE_TEST_ENGINE", sys.executable)):
+            made.variables["PYTHONWARNINGS"] = ",".join(filters)
+        return made
+
+    monkeypatch.setattr(environment.Engine, "command", strict)
 
 
 @pytest.fixture

@@ -1,12 +1,16 @@
+import os
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import bpy
 import pytest
-from bl_ext.user_default.setpiece.addon.engine import environment
+from bl_ext.user_default.setpiece.addon.engine import environment, jobs, process
+from bl_ext.user_default.setpiece.addon.ui import engine_panel
 from bl_ext.user_default.setpiece.backend.setpiece.install.locks import this_lock_name
+from bl_ext.user_default.setpiece.backend.setpiece.install.nvidia import Card
 
 
 @pytest.fixture
@@ -52,12 +56,26 @@ def test_a_platform_without_a_lock_is_told_so(wheels):
         bpy.ops.setpiece.set_up_engine()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
-def test_an_nvidia_card_is_found(wheels, monkeypatch):
-    (wheels / "nvidia-smi").write_text("#!/bin/sh\necho NVIDIA RTX\n")
-    (wheels / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(wheels))
-    assert environment.nvidia_card.__wrapped__() == "NVIDIA RTX"
+@pytest.mark.parametrize(
+    ("card", "offers"), [(None, []), (Card("GTX", "It is too old."), []), (Card("RTX", ""), ["Set Up for RTX"])]
+)
+def test_the_cuda_build_is_offered_only_where_it_can_run(wheels, monkeypatch, card, offers):
+    monkeypatch.setattr(engine_panel, "nvidia_card", lambda: card)
+    assert list(engine_panel.other_build(environment.current_engine())) == offers
+    assert list(engine_panel.other_build(environment.private_engine("cuda"))) == ["Switch to the CPU Build"]
+
+
+def test_blenders_cpp_runtime_is_the_last_resort_and_a_missing_one_is_named(tmp_path):
+    (runtime := tmp_path / "blender.crt").mkdir()
+    given = {"PATH": os.pathsep.join([str(runtime), str(tmp_path / "blender.shared"), "system"])}
+    clean = process.clean_environment(given, str(tmp_path / "blender.exe"))
+    assert clean["PATH"].split(os.pathsep) == ["system", str(runtime)]
+    assert "Visual C++" in jobs._death(3221225781, "")
+
+
+def test_the_manifest_asks_for_what_the_add_on_uses(checkout):
+    permissions = tomllib.loads((checkout / "blender_manifest.toml").read_text())["permissions"]
+    assert permissions.keys() == {"files", "clipboard", "network"}
 
 
 def test_enabling_does_not_need_numpy():

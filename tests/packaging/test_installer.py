@@ -6,16 +6,21 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from setpiece.errors import InputError
 from setpiece.install.locks import Wheel, this_lock_name
 from setpiece.install.plan import interpreter_in
+from setpiece.install.unpack import check_room, unpack
 
 WARM = """
-import json, os, time, tiny
+import json, os, sys, time, tiny
+assert sys.flags.utf8_mode
 print(json.dumps({"event": "progress", "stage": "", "fraction": 0.5, "overall": 0.5, "seconds_left": None}))
 while beat := os.environ.get("HEARTBEAT"):
     open(beat, "a").write(".")
@@ -89,6 +94,55 @@ def test_a_wheel_with_the_wrong_hash_is_refused_and_the_old_engine_stays(extensi
         wheel.writestr("extra.py", "")
     assert "DO NOT MATCH THE HASHES" in extension.set_up("--online")[-1]
     assert extension.library_version() == "1.0"
+
+
+def test_a_damaged_wheel_in_a_full_zip_is_refused_and_the_old_engine_stays(extension):
+    extension.set_up("--online")
+    wheel = extension.release("2.0")
+    (extension.home / "wheels" / wheel.name).write_bytes(wheel.read_bytes()[:-1])
+    assert f"{wheel.name} is damaged" in extension.set_up()[-1]
+    assert extension.library_version() == "1.0"
+
+
+def test_an_engine_with_everything_in_site_packages_goes_on_and_is_replaced_whole(extension):
+    """As version 0.1 made them."""
+    extension.set_up("--online")
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": extension.user / "engine"}))
+    shutil.rmtree(site)
+    (extension.user / "lib").rename(site)
+    (site / "setpiece/__main__.py").write_text("raise SystemExit('the old code ran')")
+    (extension.home / "backend/setpiece/new.py").touch()
+    assert extension.set_up() == ["Compiling"] and extension.library_version() == "1.0"
+
+    shutil.move(extension.release("2.0"), extension.home / "wheels")
+    assert extension.set_up() == ["Installing", "Compiling"] and extension.library_version() == "2.0"
+    assert [path.parent.name for path in extension.user.rglob("tiny.py")] == ["lib"]
+
+
+def test_a_wheel_is_unpacked_without_what_the_engine_never_reads(tmp_path):
+    kept = {name: name for name in ("torch/bin/tool", "a-1.dist-info/METADATA", "a-1.dist-info/licenses/LICENSE")}
+    kept |= {"a-1.data/platlib/b/c.dll": "b/c.dll", "a-1.data/data/Scripts/msvcp140.dll": "msvcp140.dll"}
+    left = ["torch/include/a.h", "a-1.dist-info/licenses/third_party/b/LICENSE", "a-1.data/scripts/a", "a-1.data/"]
+    with zipfile.ZipFile(tmp_path / "a.whl", "w") as wheel:
+        for name in (*kept, *left):
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (0o755 if name.endswith("tool") else 0o644) << 16
+            wheel.writestr(member, name)
+    unpack(tmp_path / "a.whl", lib := tmp_path / "lib")
+    assert {path.read_text(): path.relative_to(lib).as_posix() for path in lib.rglob("*") if path.is_file()} == kept
+    assert os.access(lib / "torch/bin/tool", os.X_OK)
+
+
+def test_a_folder_too_deep_for_windows_is_refused_with_the_remedy(tmp_path, monkeypatch):
+    check_room(tmp_path / "lib")
+    assert not any((tmp_path / "lib").iterdir())
+
+    def refuse(path):
+        raise FileNotFoundError(2, "The system cannot find the path specified")
+
+    monkeypatch.setattr(Path, "touch", refuse)
+    with pytest.raises(InputError, match="LongPathsEnabled"):
+        check_room(tmp_path / "lib")
 
 
 def test_cancelling_ends_its_children_and_the_next_run_goes_on(extension, tmp_path):

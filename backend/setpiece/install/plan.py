@@ -13,6 +13,7 @@ from .locks import INSTALLER, Wheel, read_lock, this_lock_name
 
 PACKAGE = Path(__file__).parents[1]
 PARTS = ("libraries", "interpreter", "code")  # in the order in which they are made
+ISOLATED = ("-I", "-u", "-X", "utf8")  # how an engine's Python is run
 
 
 def interpreter_in(environment: Path) -> Path:
@@ -29,6 +30,11 @@ class Plan:
     @property
     def environment(self) -> Path:
         return self.folder / "engine"
+
+    @property
+    def libraries(self) -> Path:
+        """With the engine's code. The environment's own site-packages lies too deep for Windows' 260 characters."""
+        return self.folder / "lib"
 
     @property
     def downloads(self) -> Path:

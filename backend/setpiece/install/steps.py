@@ -18,11 +18,17 @@ from ..errors import InputError
 from ..events import Advance, Failed, Listener, Progress, from_line
 from .children import CommandFailed, lines_of
 from .locks import Wheel, read_lock
-from .plan import PACKAGE, Plan
+from .plan import ISOLATED, PACKAGE, Plan
+from .unpack import check_hash, check_room, unpack
 
 LARGE = 15e6  # bytes. Such a wheel gets a pip call of its own, which gives progress and keeps a finished download
 DOWNLOAD_PACE, INSTALL_PACE = 1e7, 1.5e7  # bytes a second. Rough: they only share out the progress bar
 COMPILE_SECONDS = 60
+# A .pth file. PyTorch needs a newer C++ runtime than Blender 4's or many a system's, so Windows looks at ours first.
+FIND_LIBRARIES = """\
+import os, site, sys; site.addsitedir(os.path.join(os.path.dirname(sys.prefix), {0!r}))
+import os, sys; os.name == "nt" and os.add_dll_directory(os.path.join(os.path.dirname(sys.prefix), {0!r}))
+"""
 
 
 def set_up(plan: Plan, online: bool, tell: Listener) -> None:
@@ -30,6 +36,7 @@ def set_up(plan: Plan, online: bool, tell: Listener) -> None:
         stale, missing = plan.stale(), plan.to_download()
         if missing and not online:
             raise InputError("The engine's libraries have to be downloaded first.")
+        check_room(plan.libraries)
         libraries = read_lock(plan.lock) if "libraries" in stale else []
         steps: list[tuple[str, float, Callable[[Advance], None]]] = [
             ("Downloading libraries", _size(missing) / DOWNLOAD_PACE, partial(_download, plan, missing)),
@@ -78,53 +85,55 @@ def _download(plan: Plan, wheels: list[Wheel], advance: Advance) -> None:
     arriving, done = plan.downloads / "arriving", 0
     for batch in _batches(wheels):
         shutil.rmtree(arriving, ignore_errors=True)
-        arguments = ["download", "--dest", str(arriving), "--progress-bar=raw", "--no-cache-dir"]
-        for line in _pip(plan, "".join(wheel.line() for wheel in batch), *arguments, *batch[0].index_arguments()):
+        for line in _pip_download(plan, batch, arriving):
             if len(batch) == 1 and (received := re.match(r"Progress (\d+) of", line)):
                 advance(min(1, (done + int(received[1])) / _size(wheels)))
-        for path in arriving.iterdir():
+        for path in arriving.glob("*.whl"):
             path.replace(plan.downloads / path.name)
         done += _size(batch)
         advance(done / _size(wheels))
 
 
+def _pip_download(plan: Plan, wheels: list[Wheel], folder: Path) -> Iterator[str]:
+    """The folder takes pip's temporary files too, so that a cancelled pip leaves nothing in the system's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    requirements = folder / "requirements.txt"
+    requirements.write_text("".join(wheel.line() for wheel in wheels), encoding="utf-8")
+    pip = [plan.python, *ISOLATED, plan.pip / "pip", "download", "--dest", folder, "-r", requirements]
+    exact = ["--no-deps", "--only-binary=:all:", "--no-cache-dir", *wheels[0].index_arguments()]
+    unattended = ["--progress-bar=raw", "--disable-pip-version-check", "--no-input"]
+    return lines_of([*map(str, pip), *exact, *unattended], TMPDIR=str(folder))
+
+
 def _install(plan: Plan, wheels: list[Wheel], advance: Advance) -> None:
+    for wheel in wheels:
+        check_hash(wheel, plan.file_of(wheel))
     plan.stamp_file("libraries").unlink(missing_ok=True)
     shutil.rmtree(plan.environment)
+    shutil.rmtree(plan.libraries)
     _link(plan)
-    done = 0
-    for batch in _batches(wheels):
-        files = "".join(f"{wheel.name} @ {plan.file_of(wheel).as_uri()}{wheel.hash_option}\n" for wheel in batch)
-        list(_pip(plan, files, "install", "--isolated", "--no-index", "--no-compile", PIP_CONFIG_FILE=os.devnull))
-        done += _size(batch)
-        advance(done / _size(wheels))
+    for count, wheel in enumerate(wheels, 1):
+        unpack(plan.file_of(wheel), plan.libraries)
+        advance(_size(wheels[:count]) / _size(wheels))
     plan.stamp_file("torch").write_text(plan.torch, encoding="utf-8")
     _stamp(plan, "libraries")
-    shutil.rmtree(plan.downloads)
+    shutil.rmtree(plan.downloads, ignore_errors=True)
 
 
 def _compile(plan: Plan, advance: Advance) -> None:
     plan.stamp_file("code").unlink(missing_ok=True)
-    copy = Path(sysconfig.get_path("purelib", "venv", {"base": str(plan.environment)})) / PACKAGE.name
-    shutil.rmtree(copy, ignore_errors=True)
-    shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    for line in lines_of([plan.python, "-I", "-u", "-m", "setpiece", "warm", "--json"]):
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(plan.environment)}))
+    (site / "libraries.pth").write_text(FIND_LIBRARIES.format(plan.libraries.name), encoding="ascii")
+    for folder in (site, plan.libraries):  # an engine of version 0.1 has its code and libraries in the first
+        shutil.rmtree(folder / PACKAGE.name, ignore_errors=True)
+    shutil.copytree(PACKAGE, plan.libraries / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    for line in lines_of([plan.python, *ISOLATED, "-m", "setpiece", "warm", "--json"]):
         match from_line(line):
             case Progress(overall=overall):
                 advance(overall)
             case Failed(text):
                 raise CommandFailed(text)
     _stamp(plan, "code")
-
-
-def _pip(plan: Plan, lines: str, *arguments: str, **variables: str) -> Iterator[str]:
-    scratch = plan.downloads / "scratch"  # so that a cancelled pip leaves nothing in the system's temporary folder
-    scratch.mkdir(parents=True, exist_ok=True)
-    requirements = scratch / "requirements.txt"
-    requirements.write_text(lines, encoding="utf-8")
-    exact = ["--no-deps", "--only-binary=:all:", "--disable-pip-version-check", "--no-input", "-r", str(requirements)]
-    command = [str(plan.python), "-I", "-u", "-X", "utf8", str(plan.pip / "pip"), *arguments, *exact]
-    return lines_of(command, TMPDIR=str(scratch), **variables)
 
 
 def _batches(wheels: list[Wheel]) -> list[list[Wheel]]:
