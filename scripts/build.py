@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 from environment import PYTHONS, ROOT, run
+from notices import NOTICES, notices
 from targets import SYSTEMS, WHEELS, Target, download
 
 from setpiece.install.locks import INSTALLER, read_lock
@@ -43,6 +44,7 @@ def build(target: Target | None, folder: Path, torch_index: bool) -> Path | None
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(MANIFEST.name, manifest(target))
+        archive.writestr(NOTICES.name, notices(wheels))
         for file in sorted(file for pattern in SOURCES for file in ROOT.glob(pattern)):
             if file.is_file() and "__pycache__" not in file.parts:
                 archive.write(file, file.relative_to(ROOT))

@@ -25,6 +25,7 @@ def test_the_index_lists_the_small_zip(repository):
     names = zipfile.ZipFile(archive).namelist()
     assert [name.split("-")[0] for name in names if name.endswith(".whl")] == ["wheels/pip"]
     assert any(name.endswith(".safetensors") for name in names) and not any(name.endswith(".pyc") for name in names)
+    assert "| pip " in zipfile.ZipFile(archive).read("NOTICES.md").decode()
 
 
 def test_every_lock_meets_the_projects_requirements(checkout):
@@ -34,6 +35,7 @@ def test_every_lock_meets_the_projects_requirements(checkout):
     for lock in locks:
         wheels = {wheel.name: wheel for wheel in read_lock(lock)}
         assert all(wheel.sha256 or wheel.index_arguments() for wheel in wheels.values())
+        assert ("msvc-runtime" in wheels) == lock.name.startswith("windows")
         for requirement in map(Requirement, wanted):
             wheel = wheels.get(canonicalize_name(requirement.name))
             assert wheel and wheel.version in requirement.specifier, f"{lock.name}: {requirement}. Run scripts/lock.py"
@@ -41,9 +43,13 @@ def test_every_lock_meets_the_projects_requirements(checkout):
 
 @pytest.mark.slow
 def test_the_full_zip_goes_from_nothing_to_a_render_offline(checkout, build, sample_photos, tmp_path):
-    if not all(wheel.sha256 for wheel in read_lock(checkout / "wheels" / this_lock_name("cpu"))):
+    wheels = read_lock(checkout / "wheels" / this_lock_name("cpu"))
+    if not all(wheel.sha256 for wheel in wheels):
         pytest.skip("This Python's CPU build of PyTorch is only on PyTorch's own index.")
     (archive,) = build(this_lock_name("cpu").removesuffix("-cpu.txt")).glob("*.zip")
+    notices = zipfile.ZipFile(archive).read("NOTICES.md").decode()
+    assert all(f"| {wheel.name} {wheel.version} |" in notices for wheel in wheels)
+    assert all(library in notices for library in ("x264", "x265", "FFmpeg", "CHOLMOD", "SPQR"))
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "SETPIECE_"))}
     variables |= {"BLENDER_USER_RESOURCES": str(tmp_path / "user"), "PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull}
     (tmp_path / "user").mkdir()
