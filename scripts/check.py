@@ -1,14 +1,17 @@
-"""Set up .venv and run the tests. With --all: also ruff, mypy, the slow tests and the newest Blender."""
+"""Set up .venv and run the tests. With --all: also ruff, mypy, the slow tests, and two more Blenders."""
 
 import argparse
 import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from environment import ROOT, add_reference, development, newest_blender, run
+from environment import ROOT, add_reference, development, newest_blender, oldest_blender, run
 
 SOURCES = ("backend/setpiece", "training", "scripts")
+FOLDERS = ("engine", "blender", "packaging")
+QUICK = ("-m", "not slow")
 
 
 def check_types(python: Path) -> None:
@@ -20,6 +23,25 @@ def check_types(python: Path) -> None:
     run(python, "-m", "mypy", "--explicit-package-bases", *SOURCES, MYPYPATH=f"backend{os.pathsep}scripts")
 
 
+def test(python: Path, folder: str, *options: str, **variables: str) -> None:
+    """A process for each folder, as in the product: bpy never meets torch."""
+    run(python, "-m", "pytest", "-q", f"tests/{folder}", *options, **variables)
+
+
+def check_all(python: Path) -> None:
+    with ThreadPoolExecutor(1) as beside:  # downloads and most Blender tests leave a core idle
+        oldest, newest = beside.submit(oldest_blender), beside.submit(newest_blender)
+        run(python, "-m", "ruff", "check")
+        run(python, "-m", "ruff", "format", "--check")
+        check_types(python)
+        for folder in FOLDERS:
+            test(python, folder)
+        engine = {"SETPIECE_TEST_ENGINE": str(python)}  # of the quick tests, one reads an export with its pycolmap
+        in_oldest = beside.submit(test, oldest.result(), "blender", *QUICK, **engine)
+        test(newest.result(), "blender", **engine)
+        in_oldest.result()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="everything that CI runs")
@@ -27,13 +49,10 @@ def main() -> None:
     python = development("tools")
     add_reference(python)
     if everything:
-        run(python, "-m", "ruff", "check")
-        run(python, "-m", "ruff", "format", "--check")
-        check_types(python)
-    for folder in ("engine", "blender", "packaging"):  # a process each, as in the product: bpy never meets torch
-        run(python, "-m", "pytest", "-q", f"tests/{folder}", *(() if everything else ("-m", "not slow")))
-    if everything:
-        run(newest_blender(), "-m", "pytest", "-q", "tests/blender", SETPIECE_TEST_ENGINE=str(python))
+        check_all(python)
+    else:
+        for folder in FOLDERS:
+            test(python, folder, *QUICK)
 
 
 if __name__ == "__main__":

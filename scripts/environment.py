@@ -17,6 +17,7 @@ import tomllib
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = ROOT / "pyproject.toml"
 PINS = ROOT / "wheels" / "development.txt"
+PINNED = ("--constraint", str(PINS))
 PYTHONS = ("3.11", "3.13")  # Blender's: bpy exists for no others
 # The makers' Depth Anything 3 and the little that it needs to predict. Its other dependencies would replace PyTorch.
 REFERENCE = ("depth-anything-3==0.1.1", "addict==2.4.0", "einops==0.8.2", "evo==1.38.1", "omegaconf==2.4.0")
@@ -31,7 +32,7 @@ def run(*command: str | Path, **variables: str) -> None:
 
 def development(*groups: str) -> Path:
     """The Python of .venv, which has the engine, bpy and these dependency groups."""
-    return _environment(".venv", PYTHONS, ["--editable", str(ROOT), *_requirements("blender", *groups)])
+    return _environment(".venv", PYTHONS, [*PINNED, "--editable", str(ROOT), *_requirements("blender", *groups)])
 
 
 def add_reference(python: Path) -> None:
@@ -46,7 +47,12 @@ def add_reference(python: Path) -> None:
 
 def newest_blender() -> Path:
     """A Python that has the newest bpy, and no engine."""
-    return _environment(".venv-newest", PYTHONS[-1:], _requirements("blender"))
+    return _environment(".venv-newest", PYTHONS[-1:], [*PINNED, *_requirements("blender")])
+
+
+def oldest_blender() -> Path:
+    """A Python that has the oldest bpy that Setpiece runs in, and no engine. The pins would give it another."""
+    return _environment(".venv-oldest", PYTHONS[:1], _requirements("oldest-blender"))
 
 
 def _requirements(*groups: str) -> list[str]:
@@ -63,7 +69,7 @@ def _environment(name: str, versions: tuple[str, ...], requirements: list[str]) 
         print(f"Setting up {name}. The first time takes a few minutes.", flush=True)
         if not python.with_name("pip.exe" if os.name == "nt" else "pip").exists():
             run(*_interpreter(versions), "-m", "venv", folder)
-        run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--constraint", PINS, *requirements)
+        run(python, "-m", "pip", "install", "--quiet", "--no-compile", *requirements)
         stamp.touch()
     return python
 
