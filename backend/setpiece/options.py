@@ -9,8 +9,9 @@ from typing import Any
 from .errors import InputError
 from .schema import FULL_FRAME_MM
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".tif", ".tiff", ".exr")
-VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".mxf", ".mts", ".webm")
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".tif", ".tiff", ".exr", ".dpx")
+_TRANSPORT_STREAMS = (".mts", ".m2ts", ".m2t", ".ts")
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".3gp", ".mkv", ".webm", ".avi", ".mxf", ".mpg", ".mpeg", *_TRANSPORT_STREAMS)
 
 QUALITIES = {
     "draft": "Coarse depth and unpolished splats, for a first look",

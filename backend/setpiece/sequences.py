@@ -9,7 +9,7 @@ from .options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 
 _PLACE = re.compile(r"(#+|%0?\d?d)(?=\.\w+$)")  # as Nuke and ffmpeg write it, just before the suffix
 _NUMBER = re.compile(r"\d+(?=\.\w+$)")
-PIPELINE_FRAME = re.compile(r"\.\d{3,}\.\w+$|\d\.exr$", re.IGNORECASE)  # plate.1001.png, 0001.exr
+PIPELINE_FRAME = re.compile(r"\.\d{3,}\.\w+$|\d\.(exr|dpx)$", re.IGNORECASE)  # plate.1001.png, 0001.exr
 _FEWEST_FRAMES = 24  # in a folder that is taken for a sequence without being asked
 
 

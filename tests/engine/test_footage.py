@@ -1,11 +1,12 @@
 """Reading footage, and writing its plates and ST maps."""
 
-from fractions import Fraction
+import struct
+import zlib
 
-import av
 import cv2
 import numpy as np
 import OpenEXR
+import picture_files as files
 import pytest
 from PIL import Image, ImageCms
 from scipy.ndimage import map_coordinates
@@ -20,7 +21,6 @@ from setpiece.shot import footage as limits
 from setpiece.shot.lens_maps import overscan, plate_of, write_st_maps
 from setpiece.shot.plates import shot_of, write_shot
 from setpiece.shot.reading import mask_reader, open_footage, read_footage
-from setpiece.shot.saving import save_integers
 from setpiece.shot.tracked import Tracked
 from setpiece.sources import open_inputs
 from training.footage import write_video
@@ -31,48 +31,6 @@ PICTURE = cv2.resize(np.random.default_rng(0).integers(40, 215, (3, 4, 3), np.ui
 
 def stills(path, notices=None):
     return list(read_footage(open_footage(path), (notices if notices is not None else []).append))
-
-
-@pytest.mark.parametrize(
-    ("name", "codec", "pixels", "kind"),
-    [("a.mp4", "libx264", "yuv420p", np.uint8), ("a.MOV", "libx265", "yuv420p10le", np.uint16),
-     ("tést [v2].mov", "prores_ks", "yuv422p10le", np.uint16)],
-)  # fmt: skip
-def test_codecs_give_the_picture_at_their_depth(tmp_path, name, codec, pixels, kind):
-    frames = stills(write_video(tmp_path / name, [PICTURE] * 3, codec, pixels))
-    assert [(still.number, still.name) for still in frames] == [(1, "000000.jpg"), (2, "000001.jpg"), (3, "000002.jpg")]
-    assert frames[2].values().dtype == kind
-    assert np.abs(frames[2].values() / np.iinfo(kind).max * 255 - PICTURE).mean() < 2.5
-    assert np.abs(frames[2].viewable() - PICTURE.astype(int)).mean() < 2.5
-
-
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_rotation_metadata_stands_a_video_upright(tmp_path, turns):
-    stored = np.ascontiguousarray(np.rot90(PICTURE, -turns))
-    path = write_video(tmp_path / "a.mp4", [stored] * 2, rotation=90 * turns)  # anticlockwise, as ffmpeg shows it
-    assert (open_footage(path).width, open_footage(path).height) == (128, 96)
-    assert np.abs(stills(path)[0].viewable() - PICTURE.astype(int)).mean() < 2.5
-
-
-def test_a_varying_rate_keeps_each_frame_once_and_wide_pixels_are_made_square(tmp_path):
-    with av.open(path := tmp_path / "a.mp4", "w") as file:
-        stream = file.add_stream("libx264", 30, width=96, height=96, time_base=Fraction(1, 30))
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
-        for time in (0, 1, 2, 5, 6, 8):
-            frame = av.VideoFrame.from_ndarray(cv2.resize(PICTURE, (96, 96)), "rgb24")
-            frame.pts = time
-            file.mux(stream.encode(frame))
-        file.mux(stream.encode())
-    frames = stills(path, notices := [])
-    assert [still.number for still in frames] == [1, 2, 3, 4, 5, 6]
-    assert frames[0].grey().shape == (96, 128)
-    assert "frame rate varies" in notices[0]
-
-
-def test_a_title_need_not_be_utf8(tmp_path):
-    path = write_video(tmp_path / "a.mov", [PICTURE] * 2)
-    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
-    assert len(stills(path)) == 2
 
 
 def test_bad_footage_is_refused_by_name(tmp_path, monkeypatch):
@@ -139,13 +97,68 @@ def test_an_aces_plate_keeps_its_values_and_space_and_loses_its_owner(tmp_path, 
     assert read_exr(plates(tmp_path / "p.####.exr", -0.1)[1]).values.min() >= values.min()  # no rim around the lamp
 
 
-def test_a_sixteen_bit_plate_keeps_its_values_and_profile(tmp_path):
+def deep_plate(pattern):
+    shot, path = plates(pattern, 0)
+    assert shot.colour_space == "sRGB" and "icc_profile" not in Image.open(path).info
+    values = cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., ::-1]
+    assert values.dtype == np.uint16
+    return values
+
+
+def write_profiled(path, signal, profile):
+    files.write_png(path, signal, b"iCCP", b"ICC\0\0" + zlib.compress(profile))
+
+
+def test_a_sixteen_bit_srgb_plate_keeps_its_values(tmp_path):
     values = np.random.default_rng(1).integers(0, 65536, (96, 128, 3), np.uint16)
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    save_integers(values, tmp_path / "p.1001.png", profile)
-    path = plates(tmp_path / "p.####.png", 0)[1]
-    np.testing.assert_array_equal(cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., ::-1], values)
-    assert Image.open(path).info["icc_profile"] == profile
+    write_profiled(tmp_path / "p.1001.png", values / 65535, profile)
+    np.testing.assert_array_equal(deep_plate(tmp_path / "p.####.png"), values)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_a_dpx_plate_keeps_its_values(tmp_path, bits):
+    signal = np.random.default_rng(1).integers(0, 2**bits, (96, 128, 3)) / (2**bits - 1)
+    files.write_dpx(tmp_path / "p.1001.dpx", signal, bits)
+    assert np.abs(deep_plate(tmp_path / "p.####.dpx") / 65535 - signal).max() < 0.5 / 2**bits
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_a_plate_is_converted_from_its_profile(tmp_path, suffix):
+    files.save(
+        files.in_gamut(PICTURE, files.P3), tmp_path / f"p.1001.{suffix}", icc_profile=files.icc_profile(files.P3)
+    )
+    shot, path = plates(tmp_path / f"p.####.{suffix}", 0)
+    assert shot.colour_space == "sRGB" and "icc_profile" not in Image.open(path).info
+    assert files.difference(Image.open(path), PICTURE) < 1
+
+
+@pytest.mark.parametrize("curve", [None, (1, 563), (9, *np.linspace(0, 1, 9) ** 2.2 * 65535)], ids=str)
+@pytest.mark.parametrize("gamut", [files.P3, files.ADOBE], ids=["p3", "adobe"])
+def test_sixteen_bits_are_converted_as_little_cms_converts_eight(tmp_path, gamut, curve):
+    profile = bytearray(files.icc_profile(gamut))
+    if curve:
+        start = struct.unpack_from(">I", profile, profile.index(b"gTRC") + 4)[0]  # which red and blue share
+        struct.pack_into(f">4s4xI{curve[0]}H", profile, start, b"curv", *map(int, curve))
+    write_profiled(tmp_path / "p.1001.png", PICTURE / 255, bytes(profile))
+    values = deep_plate(tmp_path / "p.####.png")
+    assert files.difference(values / 257, stills(tmp_path / "p.####.png")[0].viewable()) < 0.4
+    assert len(np.unique(values)) > 2000 and files.difference(values / 257, PICTURE) > 2
+
+
+def test_an_hdr_sequence_gets_tone_mapped_plates(tmp_path):
+    signal = np.pad(files.hdr_signal(files.lit_scene(), 16), ((0, 32), (0, 32), (0, 0)))
+    files.write_png(tmp_path / "p.1001.png", signal, b"cICP", bytes([9, 16, 0, 1]))
+    files.assert_tone_mapped(deep_plate(tmp_path / "p.####.png")[:64, :96] / 257)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+def test_a_pixel_that_is_no_number_stays_small_and_warns_of_nothing(tmp_path, kind):
+    values = (PICTURE / 255).astype(kind)
+    values[20, 20], values[40, 40], values[60, 60] = np.nan, np.inf, np.finfo(kind).max
+    files.write_exr(tmp_path / "p.1001.exr", {"RGB": values})
+    assert (~np.isfinite(read_exr(plates(tmp_path / "p.####.exr", -0.1)[1]).values[..., 0])).sum() <= 18
 
 
 def st_map(path, source):

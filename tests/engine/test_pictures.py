@@ -126,19 +126,55 @@ def test_display_p3_as_a_code(suffix, tmp_path):
     assert_shows(path)
 
 
-@pytest.mark.parametrize("transfer", [13, 16, 18], ids=["srgb", "pq", "hlg"])
-def test_a_ten_bit_heic(transfer, tmp_path):
-    light = linear(blotches(), files.REC2020)
-    power, scene = (light * 203 / 10000) ** 0.1593018, light ** (1 / 1.2) * 0.265
-    signal = {
-        13: 1.055 * light ** (1 / 2.4) - 0.055,
-        16: ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375,
-        18: np.where(scene < 1 / 12, np.sqrt(3 * scene), 0.17883 * np.log(abs(12 * scene - 0.28467)) + 0.55991),
-    }[transfer]
-    deep = pillow_heif.from_bytes("RGB;16", (96, 64), (signal * 65535).astype(np.uint16).tobytes())
-    deep.save(tmp_path / "a.heic", color_primaries=9, transfer_characteristics=transfer, **files.FINE["heic"])
-    assert pillow_heif.open_heif(tmp_path / "a.heic").info["bit_depth"] == 10
-    assert_shows(tmp_path, within=2.5)
+def write_coded(path, signal, transfer):
+    if path.suffix == ".png":
+        return files.write_png(path, signal, b"cICP", bytes([9, transfer, 0, 1]))
+    if path.suffix == ".heic":
+        deep = pillow_heif.from_bytes("RGB;16", (96, 64), (signal * 65535).astype(np.uint16).tobytes())
+        deep.save(path, color_primaries=9, transfer_characteristics=transfer, **files.FINE["heic"])
+        assert pillow_heif.open_heif(path).info["bit_depth"] == 10
+        return path
+    save(Image.fromarray(np.rint(signal * 255).astype(np.uint8)), path)
+    before, box, after = path.read_bytes().partition(b"colrnclx")
+    path.write_bytes(before + box + struct.pack(">HH", 9, transfer) + after[4:])
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif", "png"])
+def test_rec2020_as_a_code(suffix, tmp_path):
+    signal = files.hdr_signal(linear(blotches(), files.REC2020), 13)
+    assert_shows(write_coded(tmp_path / f"a.{suffix}", signal, 13), within=2.5)
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif", "png"])
+@pytest.mark.parametrize("transfer", [16, 18], ids=["pq", "hlg"])
+def test_hdr_is_tone_mapped(transfer, suffix, tmp_path):
+    path = write_coded(tmp_path / f"a.{suffix}", files.hdr_signal(files.lit_scene(), transfer), transfer)
+    files.assert_tone_mapped(read_pixels(only(path)), within=2.5)  # they are read in eight bits
+
+
+def test_hdr_that_a_profile_declares_is_tone_mapped(tmp_path):
+    profile = bytearray(icc_profile(files.P3).replace(b"cprt", b"cicp"))
+    start = struct.unpack_from(">I", profile, profile.index(b"cicp") + 4)[0]
+    profile[start : start + 12] = b"cicp" + bytes([0, 0, 0, 0, 9, 16, 0, 1])
+    image = Image.fromarray(np.rint(files.hdr_signal(files.lit_scene(), 16) * 255).astype(np.uint8))
+    files.assert_tone_mapped(read_pixels(only(save(image, tmp_path / "a.tif", icc_profile=bytes(profile)))))
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_a_dpx_of_any_depth_byte_order_and_curve(bits, order, tmp_path):
+    assert_shows(files.write_dpx(tmp_path / "a.dpx", np.asarray(blotches()) / 255, bits, order), within=0.2)
+    light = files.lit_scene() @ np.linalg.inv(files.REC2020.from_srgb).T
+    density = (685 + 300 * np.log10(light * (1 - 0.0108) + 0.0108)) / 1023
+    for transfer in (1, 3):
+        files.assert_tone_mapped(read_pixels(only(files.write_dpx(tmp_path / "a.dpx", density, bits, order, transfer))))
+
+
+def test_a_dpx_is_stood_upright(tmp_path):
+    for orientation, as_in_exif in enumerate((1, 2, 4, 3, 5, 6, 8, 7)):
+        stored = np.asarray(stored_as(blotches(), as_in_exif)) / 255
+        assert_shows(files.write_dpx(tmp_path / "a.dpx", stored, orientation=orientation))
 
 
 @pytest.mark.parametrize(
@@ -158,6 +194,45 @@ def test_an_exr_keeps_its_values_and_names_its_colour_space(header, gamut, name,
     assert (stored.colour_space, stored.values.dtype) == (name, kind) and np.array_equal(stored.values, values)
     assert read_exr(write_exr(tmp_path / "b.exr", {"RGB": values}, **stored.colour_header)).colour_space == name
     assert_shows(tmp_path / "a.exr", within=0.05)
+
+
+@pytest.mark.parametrize(
+    ("header", "gamut"),
+    [
+        ({"chromaticities": (1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1 / 3, 1 / 3)}, files.XYZ),
+        ({"colorInteropID": "lin_ciexyzd65_scene"}, files.XYZ),
+        ({"chromaticities": (0.64, 0.33, 0.21, 0.71, 0.15, 0.06, 0.3127, 0.329)}, files.ADOBE),
+        ({"chromaticities": (0.0,) * 8}, None),
+        ({"chromaticities": (np.nan,) * 8}, None),
+    ],
+)
+def test_an_exr_in_a_gamut_without_a_name_becomes_rec709(header, gamut, tmp_path):
+    values = np.dstack([linear(blotches(), gamut), np.ones((64, 96))]).astype(np.float16)
+    stored = read_exr(write_exr(tmp_path / "a.exr", {"RGBA": values}, **header))
+    assert (stored.colour_space, stored.values.dtype, stored.values.shape[2]) == (LINEAR, np.float16, 4)
+    assert_shows(write_exr(tmp_path / "b.exr", {"RGBA": stored.values}, **stored.colour_header), within=0.1)
+
+
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize(
+    ("name", "gamut", "weights"),
+    [(LINEAR, None, [0.2126, 0.7152, 0.0722]), ("ACEScg", files.AP1, [0.2722, 0.6741, 0.0537])],
+)
+def test_an_exr_of_luminance_and_chroma_is_in_colour(name, gamut, weights, step, tmp_path):
+    luminance = (light := linear(blotches(), gamut)) @ weights
+    chroma = (light / luminance[..., None] - 1)[::step, ::step]
+    planes = {"Y": luminance, "RY": chroma[..., 0], "BY": chroma[..., 2]}
+    assert_shows(files.write_subsampled_exr(tmp_path / "a.exr", planes, GAMUTS[name]), within=0.4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+@pytest.mark.parametrize("names", ["R G B A", "Y RY BY", "Y"])
+@pytest.mark.parametrize("header", [{}, {"colorInteropID": "lin_ciexyzd65"}, {"colorInteropID": "srgb_rec709"}])
+def test_any_bits_in_an_exr_are_read_without_a_warning(header, names, kind, tmp_path):
+    rng = np.random.default_rng(0)
+    planes = {name: np.frombuffer(rng.bytes(64 * 96 * 4), kind, 64 * 96).reshape(64, 96) for name in names.split()}
+    assert read_pixels(only(write_exr(tmp_path / "a.exr", planes, **header))).shape == (64, 96, 3)
 
 
 def test_an_exr_shows_its_display_window(tmp_path):
@@ -205,7 +280,7 @@ def test_a_huge_exr_is_refused_before_it_is_decoded(tmp_path):
     assert "megapixels" in inspect(tmp_path / "a.exr", "a.exr").reason
 
 
-@pytest.mark.parametrize("suffix", [*SUFFIXES, "exr"])
+@pytest.mark.parametrize("suffix", [*SUFFIXES, "exr", "dpx"])
 def test_a_file_that_is_cut_short_is_left_out(suffix, tmp_path):
     path = save(blotches(), tmp_path / f"a.{suffix}")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
@@ -213,13 +288,13 @@ def test_a_file_that_is_cut_short_is_left_out(suffix, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("suffix", [*SUFFIXES, "exr"])
+@pytest.mark.parametrize("suffix", [*SUFFIXES, "exr", "dpx"])
 def test_a_damaged_file_is_read_or_left_out(suffix, tmp_path):
     exif = exif_of(6)
     exif[Base.Model] = "A camera"
     exif[IFD.Exif] = {Base.FocalLength: 4.0, Base.FocalLengthIn35mmFilm: 26, Base.FocalPlaneResolutionUnit: 2}
     path = save(blotches(), tmp_path / f"a.{suffix}", exif=exif.tobytes())
-    for data in damaged_bytes(path.read_bytes(), 50, 600 if suffix in ("heic", "avif") else 330):
+    for data in damaged_bytes(path.read_bytes(), 50, {"heic": 600, "avif": 600, "dpx": 820}.get(suffix, 330)):
         path.write_bytes(data)
         if isinstance(photo := inspect(path, "a"), Photo):
             assert read_pixels(photo).shape == (photo.height, photo.width, 3)

@@ -13,7 +13,7 @@ from .pictures import FORMAT_NAMES
 
 _RAW = {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".fff", ".gpr", ".iiq", ".mos", ".nef", ".nrw", ".orf"}
 _RAW |= {".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"}
-_OTHER_PICTURES = {".bmp", ".dpx", ".gif", ".hdr", ".jp2", ".jxl", ".psd", ".tga"}  # named, not passed over
+_OTHER_PICTURES = {".bmp", ".cin", ".gif", ".hdr", ".jp2", ".jxl", ".psd", ".tga"}  # named, not passed over
 _SIDECARS = {".aae", ".db", ".dop", ".ini", ".json", ".lrv", ".pp3", ".thm", ".txt", ".xml", ".xmp"}
 _LIVE_PHOTO_BYTES = 20e6  # they last three seconds. A larger video is a shot, and its namesake a still from it
 _WORTH_A_WORD = {*PHOTO_SUFFIXES, *VIDEO_SUFFIXES, *_RAW, *_OTHER_PICTURES}

@@ -14,13 +14,13 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ..core.values import Array
-from . import colour
+from . import colour, profiles
 from .exif import Exif
 from .limits import MAX_MEGAPIXELS, TOO_LARGE, Unusable, check_size
 
 Image.MAX_IMAGE_PIXELS = MAX_MEGAPIXELS * 10**6  # or Pillow warns about photos that we accept
 
-FORMAT_NAMES = "JPEG, PNG, HEIC, AVIF, WebP, TIFF or EXR"
+FORMAT_NAMES = "JPEG, PNG, HEIC, AVIF, WebP, TIFF, EXR or DPX"
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",
     "PNG": rb"\x89PNG",
@@ -29,8 +29,9 @@ _SIGNATURES = {
     "AVIF": rb"....ftyp(....){0,8}?avi[fs]",
     "HEIF": rb"....ftyp(hei|hev|mif|msf)",
     "EXR": rb"v/1\x01",
+    "DPX": rb"SDPX|XPDS",
 }
-_HEAD = 2**16  # bytes, which hold an AVIF's list of properties
+_HEAD = 2**16  # bytes, which hold an AVIF's list of properties, and a PNG's chunks of colour
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, OverflowError, struct.error)
 
 
@@ -39,7 +40,7 @@ class PictureFile:
     image: Image.Image  # as it is stored, and perhaps not yet decoded
     exif: Exif
     size: tuple[int, int]  # as it is stored
-    codes: tuple[int, int] | None  # of its gamut and its curve, in a HEIC or an AVIF
+    to_srgb: colour.ToSrgb
 
     def check(self) -> None:
         """Only decoding shows that a file is cut short."""
@@ -52,12 +53,9 @@ class PictureFile:
         image = _eight_bits(self.image).resize(size, Image.Resampling.BICUBIC, box)
         if self.exif.turn is not None:
             image = image.transpose(self.exif.turn)
-        if profile := self.image.info.get("icc_profile"):
-            return np.array(colour.from_profile(image, profile))
-        pixels = np.array(image if image.mode == "RGB" else image.convert("RGB"))
-        if self.exif.adobe_rgb:
-            return colour.from_adobe(pixels)
-        return colour.from_codes(pixels, *self.codes) if self.codes else pixels
+        if image.mode != "RGB" and (profile := self.image.info.get("icc_profile")):
+            return np.array(profiles.in_srgb(image, profile))
+        return self.to_srgb(np.array(image if image.mode == "RGB" else image.convert("RGB")))
 
     def transparent(self) -> Array | None:
         """(h, w) bool, upright. None if nothing is, or everything: that alpha is an empty channel, and no mask."""
@@ -101,19 +99,29 @@ def _open(file: BinaryIO) -> PictureFile:
     kind = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, head, re.DOTALL)), None)
     if kind is None:
         raise Unusable(f"It is not a {FORMAT_NAMES} picture." if head else "The file is empty.")
-    image = _from_exr(file) if kind == "EXR" else _from_pillow(file, kind)
+    image = _from_exr(file) if kind == "EXR" else _from_dpx(file) if kind == "DPX" else _from_pillow(file, kind)
     check_size(*image.size)
     if kind == "PNG":  # its EXIF may follow its pixels, whose damage must not pass for the EXIF's
         image.load()
     exif = Exif.of(image)
     if kind == "TIFF":  # its size is sure only once it is decoded and turned
         image.load()
-    codes = None
-    if coded := image.info.get("nclx_profile"):
-        codes = coded["color_primaries"], coded["transfer_characteristics"]
-    elif kind == "AVIF" and (box := re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)):  # Pillow does not tell
-        codes = box[1][0], box[2][0]
-    return PictureFile(image, exif, image.size, codes)
+    return PictureFile(image, exif, image.size, _to_srgb(image, exif, head))
+
+
+def _to_srgb(image: Image.Image, exif: Exif, head: bytes) -> colour.ToSrgb:
+    """By the first of the file's marks of colour. Pillow tells neither a PNG's codes nor an AVIF's."""
+    if image.format == "PNG" and (codes := re.search(rb"\0\0\0\x04cICP(..)", head.partition(b"IDAT")[0], re.DOTALL)):
+        return colour.coded(*codes[1])
+    if profile := image.info.get("icc_profile"):
+        return profiles.described_by(profile) if profile[16:20] == b"RGB " else colour.unchanged
+    if exif.adobe_rgb:
+        return colour.from_adobe
+    if nclx := image.info.get("nclx_profile"):
+        return colour.coded(nclx["color_primaries"], nclx["transfer_characteristics"])
+    if image.format == "AVIF" and (codes := re.search(rb"colrnclx\0(.)\0(.)", head, re.DOTALL)):
+        return colour.coded(*codes[1], *codes[2])
+    return colour.unchanged
 
 
 def _from_pillow(file: BinaryIO, kind: str) -> Image.Image:
@@ -137,6 +145,12 @@ def _from_exr(file: BinaryIO) -> Image.Image:
     if stored.values.shape[2] == 4:
         image.putalpha(Image.fromarray(~(stored.values[..., 3] < 0.5)))
     return image
+
+
+def _from_dpx(file: BinaryIO) -> Image.Image:
+    from . import dpx
+
+    return Image.fromarray(colour.eight_bits(dpx.decode(file.read())))
 
 
 def _eight_bits(image: Image.Image) -> Image.Image:

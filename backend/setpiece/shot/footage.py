@@ -12,6 +12,7 @@ from ..core.values import Array
 from ..errors import InputError
 
 MAX_FRAMES = 20_000  # over ten minutes at 30 frames a second
+USUAL_FPS = 24.0
 MAX_SIDE = 9000  # above 8K cinema cameras
 _TRACKED_SIDE = 1400  # frames are tracked at a whole fraction of their size, no longer than this
 
@@ -57,7 +58,7 @@ class Still(Protocol):
         """(h, w, 3) uint8 sRGB."""
 
     def values(self) -> Array:
-        """(h, w, channels) as the footage has them: 8 or 16 bits, half or float."""
+        """(h, w, channels) at the footage's depth: sRGB in 8 or 16 bits, or an EXR's own half or float values."""
 
     def save_like(self, values: Array, path: Path) -> None:
         """Write such values, with this frame's colour space and nothing else of its metadata."""

@@ -83,6 +83,6 @@ def _resampled(values: Array, whole: Array, fractions: Array, outside: Array) ->
             cv2.remap(limit(work, None), whole, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,arg-type]
             for limit in (cv2.erode, cv2.dilate)
         )
-        plate = plate.clip(low, high)
+        plate = np.fmin(np.fmax(plate, low), high)  # unlike `clip`, these mend the NaN that an infinity spreads
     plate.reshape(-1, plate.shape[2])[outside] = 0
     return plate.astype(values.dtype, copy=False)

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageCms
 
 from ..core.values import Array
 from ..errors import InputError
-from ..ingest.colour import SRGB, gain_for, viewable
+from ..ingest import dpx
+from ..ingest.colour import SRGB, ToSrgb, gain_for, unchanged, viewable
 from ..ingest.exr import Exr, read_exr
 from ..ingest.folders import as_text
 from ..ingest.limits import Unusable
 from ..ingest.pictures import opened
 from ..sequences import frames_of
-from .footage import Footage, digest_of
+from .footage import USUAL_FPS, Footage, digest_of
 from .saving import save_floats, save_integers
 
-USUAL_FPS = 24.0
-_KEPT_AS_STORED = {".jpg": ".jpg", ".jpeg": ".jpg", ".png": ".png", ".tif": ".png", ".tiff": ".png"}  # and their plates
+_LOSSLESS = (".png", ".tif", ".tiff", ".dpx")  # which may have 16 bits. Their plates are PNG
 
 
 @dataclass(frozen=True)
@@ -40,39 +39,29 @@ class _File:
 @dataclass(frozen=True)
 class IntegerStill(_File):
     size: tuple[int, int] | None = None  # that it must have
+    to_srgb: ToSrgb = unchanged  # for what OpenCV decodes
+    colour_space = SRGB
 
     def grey(self) -> Array:
         return cv2.cvtColor(self.viewable(), cv2.COLOR_RGB2GRAY)
 
     def viewable(self) -> Array:
-        try:
-            with opened(self.path) as file:
-                return _checked(file.pixels(), self.size, self.path)
-        except Unusable as error:
-            raise InputError(f"{self.path} cannot be used. {error}") from error
+        with _named(self.path), opened(self.path) as file:
+            return _checked(file.pixels(), self.size, self.path)
 
     def values(self) -> Array:
-        if self.path.suffix.lower() not in _KEPT_AS_STORED:
+        if (suffix := self.path.suffix.lower()) not in _LOSSLESS:
             return self.viewable()
+        if suffix == ".dpx":
+            with _named(self.path):
+                return _checked(dpx.decode(self.path.read_bytes()), self.size, self.path)
         values = cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
         if values is None or values.dtype.kind != "u":
             raise InputError(f"{self.path} cannot be read as 8 or 16 bits. Give float frames as EXR.")
-        return _checked(values, self.size, self.path)
+        return _checked(self.to_srgb(values), self.size, self.path)
 
     def save_like(self, values: Array, path: Path) -> None:
-        save_integers(values, path, self.profile)
-
-    @cached_property
-    def profile(self) -> bytes | None:
-        if self.path.suffix.lower() not in _KEPT_AS_STORED:
-            return None
-        with Image.open(self.path) as file:
-            return file.info.get("icc_profile") if file.mode.startswith("RGB") else None
-
-    @property
-    def colour_space(self) -> str:
-        name = self.profile and ImageCms.ImageCmsProfile(io.BytesIO(self.profile)).profile.profile_description
-        return name if name and not name.startswith(SRGB) else SRGB
+        save_integers(values, path)
 
 
 @dataclass(frozen=True)
@@ -101,6 +90,14 @@ class ExrStill(_File):
         save_floats(dict(zip("RGBA", values.transpose(2, 0, 1), strict=False)), path, self._exr.colour_header)
 
 
+@contextmanager
+def _named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Unusable as error:
+        raise InputError(f"{path} cannot be used. {error}") from error
+
+
 def _checked(pixels: Array, size: tuple[int, int] | None, path: Path) -> Array:
     height, width = pixels.shape[:2]
     if size and size != (width, height):
@@ -117,7 +114,7 @@ def open_sequence(pattern: Path) -> Footage:
         raise InputError(f"No file fits {pattern}.")
     first = (ExrStill if _is_exr(pattern) else IntegerStill)(*next(iter(files.items())))
     height, width = first.grey().shape
-    suffix = ".exr" if _is_exr(pattern) else _KEPT_AS_STORED.get(pattern.suffix.lower(), ".jpg")
+    suffix = ".exr" if _is_exr(pattern) else ".png" if pattern.suffix.lower() in _LOSSLESS else ".jpg"
     return Footage(
         pattern, width, height, len(files), USUAL_FPS, first.colour_space, suffix, digest_of(*files.values())
     )
@@ -128,6 +125,7 @@ def read_sequence(footage: Footage, tell: Callable[[str], None]) -> Iterator[Int
     if missing := max(files) - min(files) + 1 - len(files):
         tell(f"{missing} frames are missing from the sequence. They have no camera and no plate.")
     if not _is_exr(footage.path):
-        return (IntegerStill(*file, size) for file in files.items())
+        with _named(files[min(files)]), opened(files[min(files)]) as first:
+            return (IntegerStill(*file, size, first.to_srgb) for file in files.items())
     gain = gain_for(read_exr(files[min(files)]).values)
     return (ExrStill(*file, size, gain) for file in files.items())
