@@ -16,6 +16,7 @@ from ..backend.setpiece.events import Progress, Solved
 from ..backend.setpiece.options import Options
 from ..backend.setpiece.schema import Scene, read_scene
 from ..backend.setpiece.sequences import is_footage
+from ..backend.setpiece.wording import without_home
 from .engine import jobs
 from .engine.environment import current_engine
 from .scene import layout, paths, viewport
@@ -88,12 +89,12 @@ class _Standing:
 
 
 def _solved_with(options: Options) -> str:
-    return repr((options.model, options.focal, options.sensor, options.masks))
+    return without_home(repr((options.model, options.focal, options.sensor, options.masks)))
 
 
 def _must_keep_cameras(earlier: Any, options: Options) -> bool:
     """Solving the same photos again would give another frame if some were added later, or if a lens is now locked."""
-    if earlier.setpiece.solved_with == _solved_with(options):
+    if without_home(earlier.setpiece.solved_with) == _solved_with(options):
         return bool(earlier.setpiece.kept_cameras)
     return bool(options.box)
 

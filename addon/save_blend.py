@@ -13,9 +13,9 @@ import bpy
 NAME = "setpiece_extension"
 
 
-def save(paths: list[str], listen: object) -> None:
+def save(words: list[str], listen: object) -> None:
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    importlib.import_module(f"{NAME}.addon.scene.new_file").save_as_new_file(*map(Path, paths))
+    importlib.import_module(f"{NAME}.addon.scene.new_file").save_as_new_file(*map(Path, words[:3]), words[3])
 
 
 def main(backend: str) -> None:

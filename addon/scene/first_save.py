@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 
 from .imports import plates, roots
+from .paths import replace_path
 
 _full_paths: dict[Any, str] = {}
 
@@ -20,7 +21,7 @@ def before(filepath: str, *_: object) -> None:
     for image in (background.image for root in roots(bpy.data) if not root.library for background in plates(root)):
         if Path(image.filepath).is_relative_to(folder):
             _full_paths[image] = image.filepath
-            image.filepath_raw = f"//{Path(image.filepath).relative_to(folder)}"
+            replace_path(image, "filepath_raw", f"//{Path(image.filepath).relative_to(folder)}")
 
 
 @bpy.app.handlers.persistent

@@ -11,7 +11,8 @@ from typing import Any
 import bpy
 
 from ...backend.setpiece.schema import SCENE_FILE
-from .paths import absolute, held_folder
+from ...backend.setpiece.wording import without_home
+from .paths import absolute, given, held_folder
 
 ROLES = ("NONE", "ROOT", "CAMERA", "MESH", "SPLATS", "SHELL", "BOX", "POINTS", "PLANE")
 GEOMETRY = ("MESH", "SPLATS", "SHELL")
@@ -110,11 +111,11 @@ def result_of(root: Any) -> Path | None:
 
 def photos_of(root: Any) -> list[Path]:
     """The inputs that made an import; none if it came from a folder."""
-    return [Path(path.replace(_HELD, str(held_folder()))) for path in json.loads(root.setpiece.inputs or "[]")]
+    return [given(path.replace(_HELD, str(held_folder()))) for path in json.loads(root.setpiece.inputs or "[]")]
 
 
 def remember_photos(root: Any, inputs: Sequence[Path]) -> None:
-    root.setpiece.inputs = json.dumps([str(path).replace(str(held_folder()), _HELD) for path in inputs])
+    root.setpiece.inputs = json.dumps([without_home(str(path).replace(str(held_folder()), _HELD)) for path in inputs])
 
 
 def plate_of(camera: Any) -> Any:

@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy.types import SpaceFileBrowser
 
 from . import cameras, shots, viewport
 from .importing import import_result
-from .imports import camera_in_use
+from .imports import camera_in_use, plates
+from .paths import replace_path, stored
 
 WORLD_GREY = (0.18, 0.18, 0.18)
 
 
-def save_as_new_file(result: Path, target: Path) -> None:
-    """Blender's scene has to be empty."""
+def save_as_new_file(result: Path, target: Path, copy: Path | None = None, signature: str = "") -> None:
+    """Blender's scene has to be empty. The file reads the plates of `copy`, and is not compressed.
+
+    That leaves `signature` where the engine can find it among the file's bytes.
+    """
     scene: Any = bpy.context.scene
     root = import_result(scene, result)
     cameras.activate(scene, camera := camera_in_use(scene, root))
@@ -27,8 +32,15 @@ def save_as_new_file(result: Path, target: Path) -> None:
         viewport.use_photo_colours(scene, space)
         space.region_3d.view_perspective = "CAMERA"
     scene.view_settings.view_transform = viewport.VIEW_TRANSFORM
+    for image in (background.image for background in plates(root)):
+        plate = (copy or result) / Path(image.filepath).relative_to(result)
+        replace_path(image, "filepath_raw", stored(plate, target))
+    for area in (area for screen in bpy.data.screens for area in screen.areas):
+        for browser in (space for space in area.spaces if isinstance(space, SpaceFileBrowser) and space.params):
+            replace_path(browser.params, "directory", b"//")  # Blender starts it in the home folder
+    scene["_setpiece_signature"] = signature  # the underscore hides it from the Custom Properties
     target.parent.mkdir(parents=True, exist_ok=True)
-    bpy.ops.wm.save_as_mainfile(filepath=str(target))
+    bpy.ops.wm.save_as_mainfile(filepath=str(target), compress=False, relative_remap=False)
 
 
 def _grey_world() -> Any:

@@ -33,12 +33,19 @@ def given(path: str | os.PathLike[str]) -> Path:
     return full.resolve() if full.is_dir() else full.parent.resolve() / full.name  # a link's own name may be its number
 
 
-def stored(path: Path) -> str:
-    """The path from the .blend, where there is one on the same drive."""
-    if bpy.data.is_saved:
+def stored(path: Path, blend: Path | None = None) -> str:
+    """The path from the .blend, by default the open one, where there is one on the same drive."""
+    if file := blend or bpy.data.filepath:
         with contextlib.suppress(ValueError):
-            return bpy.path.relpath(str(path), start=str(Path(bpy.data.filepath).parent.resolve()))
+            return bpy.path.relpath(str(path), start=str(Path(file).parent.resolve()))
     return str(path)
+
+
+def replace_path(owner: Any, name: str, path: str | bytes) -> None:
+    """Blender saves a path's whole buffer, in which the end of a longer path would still stand."""
+    filler = "_" * owner.bl_rna.properties[name].length_max
+    setattr(owner, name, filler if isinstance(path, str) else filler.encode())
+    setattr(owner, name, path)
 
 
 def results_folder(chosen: str) -> Path:

@@ -10,10 +10,11 @@ from typing import Any, Self, get_type_hints
 
 from . import schema
 from .blend import BlendSaver, check_target, find_blender
-from .events import Listener
+from .events import Listener, Notice
 from .guards import refuse_inside
 from .options import Options
 from .schema import Scene
+from .wording import diverted
 from .worker import Worker, python
 
 AnyPath = str | os.PathLike[str]
@@ -73,14 +74,15 @@ class Engine:
             self._blend_saver()
         request = {"inputs": paths, "result": folder, "options": asdict(options)}
         self._worker.ask(request | {"keep_solver": self._keeps_solver}, listen)
-        if target:
-            self.save_blend(folder, target)
-        return read_scene(folder)
+        notices = diverted(target, self.save_blend(folder, target)) if target else []
+        for text in notices:
+            listen(Notice(text))
+        return replace(scene := read_scene(folder), notices=(*scene.notices, *notices))
 
-    def save_blend(self, result: AnyPath, blend: AnyPath) -> None:
-        """Save a finished result as a new .blend."""
+    def save_blend(self, result: AnyPath, blend: AnyPath) -> Path:
+        """Save a finished result as a new .blend, and give its path: NAME.2.blend if NAME.blend was worked in."""
         check_job([], absolute(result), DEFAULTS, absolute(blend))
-        self._blend_saver().save(absolute(result), absolute(blend))
+        return self._blend_saver().save(absolute(result), absolute(blend))
 
     def _blend_saver(self) -> BlendSaver:
         """Raises InputError if there is none."""

@@ -1,18 +1,36 @@
-"""Saves a result as a .blend, by running the add-on in a Blender process."""
+"""Saves a result as a .blend, by running the add-on in a Blender process.
+
+The file holds its own digest, so wherever it lies, it tells whether anyone has saved it since. It reads its plates from
+a copy that no job changes, as does every file that the user saves from it.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import importlib.util
+import itertools
+import os
+import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from .errors import InputError
 from .faults import KEPT, message
+from .guards import KEPT_FOLDER, keep
+from .schema import REPORT_FILE, SCENE_FILE, read_scene
+from .seal import digests, is_blank, published_files
+from .swap import link, write_whole
+from .wording import without_home
 from .worker import Worker
 
 PACKAGE = Path(__file__).parent
 Blender = list[str]  # a command that ends where a script's path goes
+_UNSIGNED = b"setpiece-sha256:" + b"0" * 64  # Blender saves this text, and the file's digest then replaces its zeros
+_SIGNATURE = re.compile(rb"setpiece-sha256:[0-9a-f]{64}")
+_NAME_LENGTH = 24  # of a result's name in that of its copy, which Windows' limit on paths has to fit
 
 
 def find_blender(path: Path | None) -> Blender:
@@ -41,13 +59,50 @@ class BlendSaver:
         self._program = blender[0]
         self._worker = Worker("Blender", [*blender, addon / "save_blend.py", "--", PACKAGE.parent])
 
-    def save(self, result: Path, target: Path) -> None:
-        """Blender keeps a file that was at `target` as its usual .blend1 backup."""
+    def save(self, result: Path, target: Path) -> Path:
+        """Give the file: `target`, or if that may hold someone's work, NAME.2.blend or the next that does not."""
+        real = target.resolve()
+        others = (real.with_stem(f"{real.stem}.{count}") for count in itertools.count(2))
+        draft = real.with_name(f".{os.urandom(4).hex()}.blend")
         try:
-            self._worker.ask([result.resolve(), target.resolve()])
+            plates = _lasting_copy(result.resolve(), draft.parent)
+            self._worker.ask([result.resolve(), draft, plates, _UNSIGNED.decode()])
+            free = next(filter(_is_free, itertools.chain([target], others)))
+            write_whole(free.resolve(), _signed(draft.read_bytes()))
         except Exception as error:
             said = " ".join(message(error).removesuffix(KEPT).split()).removeprefix("RuntimeError: ")
             raise InputError(f"The result is in {result}, but {self._program} did not save {target}: {said}") from error
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+        return free
 
     def close(self) -> None:
         self._worker.close()
+
+
+def _signed(blend: bytes) -> bytes:
+    unsigned = _SIGNATURE.sub(_UNSIGNED, blend)
+    return unsigned.replace(_UNSIGNED, _UNSIGNED[:-64] + hashlib.sha256(unsigned).hexdigest().encode())
+
+
+def _is_free(path: Path) -> bool:
+    if is_blank(path):
+        return True
+    return bool(_SIGNATURE.search(blend := path.read_bytes())) and blend == _signed(blend)
+
+
+def _lasting_copy(result: Path, blend_folder: Path) -> Path:
+    """The result less its mesh and splats, which the .blend holds itself.
+
+    It lies in the result, unless that is read-only, or the way there from the .blend would spell out the home folder.
+    """
+    scene = replace(read_scene(result), mesh=None, splats=None, notices=(), seconds={}).text()
+    result_at_home, blend_at_home = (without_home(str(path)).startswith("~") for path in (result, blend_folder))
+    inside = os.access(result, os.W_OK) and (blend_at_home or not result_at_home)
+    stem = (result / KEPT_FOLDER if inside else blend_folder / "setpiece") / (result.name[:_NAME_LENGTH] or "result")
+    copy = keep(result, digests(result, [name for name in published_files(result) if "/" in name]), stem, scene)
+    if (result / REPORT_FILE).exists():
+        link(result / REPORT_FILE, copy / REPORT_FILE)
+    write_whole(copy / SCENE_FILE, scene.encode())
+    return copy

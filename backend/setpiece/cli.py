@@ -14,12 +14,13 @@ from typing import Any
 
 from . import __version__
 from .errors import InputError
-from .events import Event, Failed, Finished, Listener, to_line
+from .events import Event, Failed, Finished, Listener, Notice, to_line
 from .faults import is_expected, message, watch_threads
 from .options import ABOUT, BOX_NUMBERS, Options
 from .pretrained import command as models
 from .records import rebuild
 from .tether import exit_when_input_closes
+from .wording import diverted
 from .worker import ONE_BLAS_THREAD
 
 _FORMS: dict[str, dict[str, Any]] = {
@@ -94,7 +95,8 @@ def _reconstruct(words: argparse.Namespace, listen: Listener) -> None:
     reconstruct(words.inputs, words.output, options, listen)
     if blender:
         with contextlib.closing(BlendSaver(blender)) as saver:
-            saver.save(words.output, words.blend)
+            for text in diverted(words.blend, saver.save(words.output, words.blend)):
+                listen(Notice(text))
     listen(Finished(str(words.output.absolute())))
 
 

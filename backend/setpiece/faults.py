@@ -8,6 +8,7 @@ import sys
 import threading
 
 from .errors import InputError
+from .swap import IN_USE
 
 KEPT = "Finished stages are kept for the next run."
 # torch, OpenCV, OpenBLAS, LLVM, the loader and the threads each report a lack of memory in words of their own.
@@ -70,5 +71,8 @@ def message(error: BaseException) -> str:
         place = f" ({error.filename})" if error.filename else ""
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return f"The disk is full{place}. Free some space. {KEPT}"
+        if error.errno in IN_USE:
+            remedy = "If another program has it open, close it there and run again; if not, check its permissions."
+            return f"{error.strerror.rstrip('.')}{place}. {remedy} {KEPT}"
         return f"{error.strerror}{place}. {KEPT}"
     return f"{type(error).__name__}: {error}"

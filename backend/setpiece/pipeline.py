@@ -87,12 +87,14 @@ def reconstruct(inputs: Sequence[Path], result: Path, options: Options, listen: 
         def find(name: str) -> Path:
             return next((place / name for place in stages if (place / name).exists()), result / name)
 
-        def report(work: Path) -> None:
-            write_report(scene, find, found.solve.points, work / REPORT_FILE)
+        edited = mesh and find(mesh.file).parent == result and folder.is_edited(mesh.file)
+        reported = replace(scene, mesh=None) if edited else scene  # an edited GLB may hold anything
 
-        shown = [place.name for place in stages], replace(scene, seconds={})
-        folder.publish(scene, [*stages, folder.stage("report", shown, report)])
-        return scene
+        def report(work: Path) -> None:
+            write_report(reported, find, found.solve.points, work / REPORT_FILE)
+
+        shown = [place.name for place in stages], replace(reported, seconds={})
+        return folder.publish(scene, [*stages, folder.stage("report", shown, report)])
 
 
 def _poses(cameras: Sequence[Camera], shot: Shot | None) -> list[object]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,13 +16,15 @@ import filelock
 from . import __version__
 from .errors import InputError
 from .events import Listener, Notice
-from .guards import CACHE, LOCK, PUBLISHED, TAG, TAG_TEXT, refuse_foreign
-from .schema import ENTRIES, SCENE_FILE, Scene, read_scene
-from .seal import check_room, published_files, seal, sealed_notices, stamps
-from .swap import SCRATCH, finish_swap, scratch_name, swap
+from .guards import CACHE, KEPT_FOLDER, LOCK, TAG, TAG_TEXT, keep, refuse_foreign
+from .schema import MANIFEST_FILE, SCENE_FILE, SWAPPED, Scene, read_scene
+from .seal import UNKNOWN, Manifest, digest, digests, intact, is_blank, published_files, read_manifest, recorded, seal
+from .swap import SCRATCH, drop_swap, link, patiently, scratch_name, swap, write_new
+from .wording import listed, without_home
 
 _KEY_DIGITS = 16
 _ANY_KEY = "[0-9a-f]" * _KEY_DIGITS
+_PROBE_BYTES = 1 << 16  # too large for a file system to keep beside the file's name
 
 
 @dataclass(frozen=True)
@@ -35,59 +37,86 @@ class ResultFolder:
 
     def tell(self, text: str) -> None:
         """A notice that is given while a stage is made is given again whenever that stage comes from the cache."""
-        self.notices.append(text)
+        self.notices.append(text := without_home(text))
         self.listen(Notice(text))
 
     def stage(self, name: str, inputs: object, make: Callable[[Path], object]) -> Path:
         """The folder that `make` filled for these inputs, now or in an earlier run. It appears whole or not at all."""
         key = hashlib.sha256(repr((__version__, inputs)).encode()).hexdigest()[:_KEY_DIGITS]
         folder = self.path / CACHE / f"{name}-{key}"
-        if (notices := sealed_notices(folder)) is None:
+        if not (manifest := intact(folder)):
             with self._scratch() as work:
                 lent = self.earlier / CACHE / folder.name if self.earlier else None
-                if lent and (notices := sealed_notices(lent)) is not None:
-                    shutil.copytree(lent, work, dirs_exist_ok=True)  # links would carry an edit to the other result
+                told = len(self.notices)
+                if lent and (manifest := intact(lent)):  # links would carry an edit to the other result
+                    for file in manifest.files:
+                        (work / file).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(lent / file, work / file)
                 else:
                     self._make(make, work)
-                for outdated in folder.parent.glob(f"{name}-{_ANY_KEY}"):
-                    shutil.rmtree(outdated.rename(scratch_name(self.path / CACHE)))
-                work.rename(folder)
-        for text in notices or ():
+                seal(work, folder.name, manifest.notices if manifest else self.notices[told:])
+                _settle(work, folder)
+        for outdated in set(folder.parent.glob(f"{name}-{_ANY_KEY}")) - {folder}:
+            shutil.rmtree(outdated, ignore_errors=True)
+        for text in manifest.notices if manifest else ():
             self.tell(text)
-        self._in_use[folder] = stamps(folder)
+        self._in_use[folder] = _stamps(folder)
         return folder
 
     def scene(self) -> Scene | None:
-        """The finished result that is there now, less a mesh or splats whose file was deleted."""
-        if not (self.path / SCENE_FILE).exists():
+        """The finished result that is there now, less a mesh or splats whose file was deleted or emptied."""
+        try:
+            scene = read_scene(self.path)
+        except InputError:
             return None
-        scene = read_scene(self.path)
-        there = {entry for entry in ENTRIES if (self.path / entry).is_file()}
-        mesh = scene.mesh if scene.mesh and scene.mesh.file in there else None
-        return replace(scene, mesh=mesh, splats=scene.splats if scene.splats and scene.splats.file in there else None)
+        mesh = scene.mesh if scene.mesh and not is_blank(self.path / scene.mesh.file) else None
+        splats = scene.splats if scene.splats and not is_blank(self.path / scene.splats.file) else None
+        return replace(scene, mesh=mesh, splats=splats)
 
-    def publish(self, scene: Scene, stages: Sequence[Path]) -> None:
-        """Replace the result with the stages' files. Of two with one name, the later stage's counts."""
-        refuse_foreign(self.path)
-        sources = {part.file: self.path for part in (scene.mesh, scene.splats) if part}  # unless a stage has them anew
-        sources |= {name: stage for stage in stages for name in published_files(stage)}
+    def is_edited(self, name: str) -> bool:
+        """Whether the manifest shows that a file of the result has changed since a job wrote it."""
+        return recorded(self.path).get(name, UNKNOWN) not in (UNKNOWN, digest(self.path / name))
+
+    def publish(self, scene: Scene, stages: Sequence[Path]) -> Scene:
+        """Replace the result with the stages' files, and give its scene. Of two with one name, the later one counts."""
+        before = refuse_foreign(self.path)
+        files = {part.file: before.get(part.file, UNKNOWN) for part in (scene.mesh, scene.splats) if part}
+        sources = dict.fromkeys((*files, *published_files(self.path, clutter=True)), self.path)
+        for stage in stages:
+            made = read_manifest(stage)
+            for name in published_files(stage):
+                sources[name], files[name] = stage, made.files[name] if made else UNKNOWN
+        if notice := self._keep_edits(sources, before, files):
+            self.tell(notice)
+            scene = replace(scene, notices=(*scene.notices, notice))
         with self._scratch() as work:
             for name, folder in sources.items():
-                _link(folder / name, work / name)
-            (work / SCENE_FILE).write_text(scene.text(), encoding="utf-8")
-            (work / PUBLISHED).write_text(json.dumps([*sources, *published_files(self.path)]))
-            (work / PUBLISHED).replace(self.path / CACHE / PUBLISHED)
-            swap(self.path, work, (*ENTRIES, SCENE_FILE))
+                link(folder / name, work / name)
+            write_new(work / SCENE_FILE, scene.text().encode())
+            Manifest(files | digests(work, [SCENE_FILE])).write(work)
+            swap(self.path, work, SWAPPED)
+        return scene
+
+    def _keep_edits(self, sources: dict[str, Path], before: dict[str, str], after: dict[str, str]) -> str:
+        """Keep each file that is about to leave and is neither what a job wrote nor what this one brings. Say where."""
+        there = (name for name in (*published_files(self.path), SCENE_FILE) if not is_blank(self.path / name))
+        leaving = [
+            name for name in there if not (name in sources and (sources[name] / name).samefile(self.path / name))
+        ]
+        now = digests(self.path, leaving)
+        if not (edited := {name: now[name] for name in now if now[name] not in (before.get(name), after.get(name))}):
+            return ""
+        folder = keep(self.path, edited, self.path / KEPT_FOLDER / "edited")
+        return f"Moved what may be your work to {KEPT_FOLDER}/{folder.name} in the result: {listed(list(edited))}."
 
     def _make(self, make: Callable[[Path], object], work: Path) -> None:
-        told = len(self.notices)
         try:
             make(work)
-        finally:
-            check_room(work)
-        if any(stage.exists() and stamps(stage) != then for stage, then in self._in_use.items()):
+        finally:  # on a full disk, libraries write short files or fail in words of their own; this raises the system's
+            with tempfile.TemporaryFile(dir=work) as probe:
+                probe.write(os.urandom(_PROBE_BYTES))
+        if any(stage.exists() and _stamps(stage) != then for stage, then in self._in_use.items()):
             raise InputError(f"A file in {self.path} was edited while this job was reading it. Run the job again.")
-        seal(work, self.notices[told:])
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -99,15 +128,26 @@ class ResultFolder:
                 error.filename = error.filename or str(self.path)  # a failed write does not say where
             raise
         finally:
-            shutil.rmtree(work, ignore_errors=True)
+            _discard(work)
 
 
-def _link(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        os.link(source, target)
-    except OSError:  # exFAT and some network drives have no hard links
-        shutil.copyfile(source, target)
+def _stamps(stage: Path) -> list[int]:
+    """A quick sign of whether the files are still as they were a moment ago."""
+    return [(stage / name).stat().st_mtime_ns for name in published_files(stage)]
+
+
+def _discard(work: Path) -> Path | None:
+    """Delete a scratch folder, unless it is a finished stage that has yet to get its name. Then give that name."""
+    if (manifest := read_manifest(work)) and Path(manifest.stage).match(f"*-{_ANY_KEY}"):
+        return work.with_name(Path(manifest.stage).name)
+    shutil.rmtree(work, ignore_errors=True)
+    return None
+
+
+def _settle(work: Path, stage: Path) -> None:
+    if stage.exists():  # it was edited or damaged
+        patiently(shutil.rmtree, stage)
+    patiently(work.rename, stage)
 
 
 @contextlib.contextmanager
@@ -125,14 +165,15 @@ def open_result(path: Path, earlier: Path | None, listen: Listener = lambda even
     except OSError as error:
         raise InputError(f"{path} cannot be used as a result folder: {error.strerror}.") from error
     try:
-        for left_by_a_kill in cache.glob(f"{SCRATCH}*"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
-        finish_swap(path, (*ENTRIES, SCENE_FILE))
         if not (cache / TAG).exists() or (cache / TAG).read_bytes() != TAG_TEXT:
-            (cache / TAG).write_bytes(TAG_TEXT)
+            write_new(cache / TAG, TAG_TEXT)
+        drop_swap(path)
+        for left_behind in list(cache.glob(f"{SCRATCH}*")):
+            if stage := _discard(left_behind):
+                _settle(left_behind, stage)
         yield ResultFolder(path, earlier, listen)
     finally:
-        unused = new and not any(cache.glob(f"*-{_ANY_KEY}"))
+        unused = new and not any(cache.glob(f"*/{MANIFEST_FILE}"))
         lock.release()
         if unused:
             with contextlib.suppress(OSError):  # whatever else has come into it meanwhile stays

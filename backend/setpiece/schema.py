@@ -13,8 +13,14 @@ from .swap import finish_swap
 FORMAT = 1
 SCENE_FILE = "scene.json"
 REPORT_FILE = "report.html"
-ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)  # what a job replaces
+MANIFEST_FILE = "setpiece-manifest.json"
+ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)  # what stages make for a result
+SWAPPED = (*ENTRIES, MANIFEST_FILE, SCENE_FILE)  # what a job replaces
 FULL_FRAME_MM = 36.0
+
+
+class Damaged(InputError):
+    """A scene.json that cannot be understood. In a folder of ours, a job writes it anew."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +137,7 @@ def read_scene(result: Path) -> Scene:
     path = result / SCENE_FILE
     try:
         if not path.exists():
-            finish_swap(result, (*ENTRIES, SCENE_FILE))
+            finish_swap(result, SWAPPED)
         data = json.loads(path.read_bytes())
         if data["format"] > FORMAT:
             raise InputError(f"{result} was made by a newer Setpiece ({data['setpiece']}). Update to open it.")
@@ -141,7 +147,7 @@ def read_scene(result: Path) -> Scene:
     except OSError as error:
         raise InputError(f"{result} is not a Setpiece result: {SCENE_FILE}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged or was not written by Setpiece: {error}.") from error
+        raise Damaged(f"{path} is damaged or was not written by Setpiece: {error}.") from error
 
 
 def _check_values(scene: Scene) -> None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from .schema import LeftOut, Scene
 
@@ -12,6 +15,19 @@ _NAMED = 5  # a longer list of names ends in a count
 def printable(text: str) -> str:
     """File names can hold line breaks and a terminal's control codes."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def without_home(text: str) -> str:
+    """With ~ for the home folder, whose path holds the user's name. This is for text that goes into files."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 - Path.home() raises for a farm's user who has none
+    for folder in (home, home.resolve()) if len(home.parts) > 1 else ():
+        spelled = r"[\\/]+".join(map(re.escape, folder.as_posix().split("/")))  # a repr doubles backslashes
+        text = re.sub(rf"(?<![\w~.\\/]){spelled}(?![\w-]|\.\w)", "~", text, flags=re.IGNORECASE * (os.name == "nt"))
+    return text
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
 def counted(count: int, noun: str) -> str:
@@ -33,9 +49,14 @@ def unchecked(scene: Scene) -> list[str]:
     """A line on the cameras that may be degrees off, if there are any."""
     if not (names := [camera.name for camera in scene.cameras if not camera.checked]):
         return []
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return [f"No match could check {counted(len(names), 'camera')}: {', '.join(names[:_NAMED])}{more}."]
+    return [f"No match could check {counted(len(names), 'camera')}: {listed(names)}."]
 
 
 def left_out(photos: Sequence[LeftOut]) -> list[str]:
     return [f"Left out {photo.name}: {photo.reason}" for photo in photos]
+
+
+def diverted(asked: Path, saved: Path) -> list[str]:
+    """A line on a .blend that was saved under another name, if it was."""
+    text = f"{asked.name} may have been edited, so it is left as it is. The new result is in {saved.name}."
+    return [text] if saved != asked else []

@@ -7,7 +7,7 @@ import pytest
 from bl_ext.user_default.setpiece.addon import api
 from bl_ext.user_default.setpiece.addon.engine import jobs
 from bl_ext.user_default.setpiece.addon.engine.process import clean_environment
-from bl_ext.user_default.setpiece.addon.scene.imports import current_root, parts, result_of, roots
+from bl_ext.user_default.setpiece.addon.scene.imports import current_root, parts, photos_of, result_of, roots
 from bl_ext.user_default.setpiece.addon.ui import overlay, photo_list
 from bl_ext.user_default.setpiece.addon.ui.job_operators import why_not_reconstruct
 from scripted import tick_until
@@ -120,6 +120,15 @@ def test_results_go_beside_the_blend_and_never_nowhere(scene, engine, result, tm
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     bpy.ops.setpiece.reconstruct(inputs=[{"name": str(result / "plates")}])
     assert result_of(current_root(scene)) == tmp_path / "setpiece" / "plates-001"
+
+
+def test_an_import_names_no_home_folder_and_still_knows_its_photos(scene, engine, result, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    engine.will(("write", result))
+    photos = sorted((result / "plates").iterdir())
+    root = api.reconstruct(photos, api.Options(masks=result), results=tmp_path / "results")
+    assert photos_of(root) == photos and tmp_path.name not in root.setpiece.inputs + root.setpiece.solved_with
 
 
 def test_a_missing_shared_engine_is_named(monkeypatch, tmp_path):

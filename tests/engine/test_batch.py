@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import filelock
 import psutil
@@ -13,6 +14,7 @@ from tiny_jobs import command, contents, descendant, have_ended, wait_for, write
 from setpiece import Engine, InputError, Options, cli, find_jobs, read_scene, run_batch
 from setpiece.batch.one_shot import run_shot
 from setpiece.events import Progress
+from setpiece.wording import without_home
 
 CAMERAS = {"only": ("cameras",)}
 BROKEN = {"sh03": "holds no", "sh11": "share", "sh17": "sh17.mp4"}
@@ -48,7 +50,7 @@ def test_one_solver_and_one_blender_serve_all_shots_and_a_crash_stops_only_its_o
 
     look = "import bpy, os, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); print(len(bpy.data.cameras), "
     look += "{image.filepath[:9] for image in bpy.data.images}, flush=True); os._exit(0)"
-    assert "4 {'//plates/'}" in subprocess.check_output([sys.executable, "-c", look, out / "d/d.blend"], text=True)
+    assert "4 {'//kept/d-'}" in subprocess.check_output([sys.executable, "-c", look, out / "d/d.blend"], text=True)
 
 
 def test_a_rerun_does_what_changed_and_never_overwrites_an_edited_blend(tmp_path):
@@ -67,6 +69,13 @@ def test_a_rerun_does_what_changed_and_never_overwrites_an_edited_blend(tmp_path
         assert run(job) == ("done", "a.blend") and (result / "scene.json").stat().st_ino == scene
         next(result.glob("plates/*")).unlink()
         assert run(job) == ("done", "a.blend") and len(list(result.glob("plates/*"))) == 4
+
+        whole = contents(result).keys()
+        for emptied in (["a.blend"], ["colmap/images.bin"], ["scene.json"], whole):
+            for name in emptied:
+                (result / name).write_bytes(b"")
+            assert run(job) == ("done", "a.blend")
+            assert contents(result).keys() == whole and all(contents(result).values())
 
         (result / "a.blend").write_text("an artist's work")
         (photos / ".DS_Store").touch()
@@ -87,6 +96,19 @@ def test_names_stay_text_in_the_summary(tmp_path, capsys):
     assert summary(tmp_path / "out")["shots"][0]["name"] == "a\x1b[2J\nb"
     for text, lines in (((tmp_path / "out/summary.txt").read_text(), 3), (capsys.readouterr().err, 2)):
         assert r"a\x1b[2J\nb  failed" in text and "\x1b" not in text and len(text.splitlines()) == lines
+
+
+def test_the_summary_holds_no_home_folder_and_an_emptied_one_is_written_anew(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home := tmp_path / "a [user]"))
+    (home / "shots/a").mkdir(parents=True)
+    for _ in range(2):
+        run_batch(find_jobs(home / "shots"), home / "out", blend=False)
+        assert summary(home / "out")["shots"][0]["reason"].startswith(f"{Path('~/shots/a')} holds no")
+        assert not any(b"[user]" in data for data in contents(home / "out").values())
+        (home / "out/summary.json").write_bytes(b"")
+    others = f"{home}2/a, {home}.old/a and /backup{home}"
+    assert without_home(f"({home}), {others}. In {home}.") == f"(~), {others}. In ~."
 
 
 def test_an_output_that_is_in_use_is_refused(tmp_path):

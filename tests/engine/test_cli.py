@@ -6,6 +6,7 @@ import filelock
 import numpy as np
 import pycolmap
 import pytest
+import trimesh
 from PIL import Image
 from tiny_jobs import command, write_photos, write_strangers
 
@@ -81,6 +82,17 @@ def test_a_rerun_does_only_what_changed_and_keeps_the_rest(result, photos):
     assert scene.mesh.triangles <= 500
     assert scene.splats == before.splats
     assert (result / "splats.ply").exists()
+
+
+def test_an_edited_mesh_stays_until_a_job_makes_the_mesh_anew(first, result, photos, capsys):
+    edited = trimesh.Scene([trimesh.creation.box(), trimesh.creation.icosphere(1)]).export(file_type="glb")
+    (result / "mesh.glb").write_bytes(edited)
+    assert reconstruct(photos, "-o", result, "--only=cameras") == 0
+    assert (result / "mesh.glb").read_bytes() == edited
+    assert reconstruct(photos, "-o", result, *SMALL) == 0
+    (kept,) = result.glob("kept/*/*")
+    assert kept.read_bytes() == edited and f"kept/{kept.parent.name}" in capsys.readouterr().err
+    assert contents(result) == contents(first[0])
 
 
 def test_another_result_lends_its_solve(first, photos, tmp_path):

@@ -114,7 +114,7 @@ def test_blender_ends_with_a_killed_job_and_the_old_blend_stays(result, photos, 
         blender = descendant(job.pid, "save_blend")
         job.kill()
     assert have_ended([blender])
-    assert "mine" in (path.read_text(errors="replace") for path in tmp_path.glob("shot.blend*"))
+    assert blend.read_text() == "mine"
 
 
 def test_a_second_job_on_one_output_is_refused_and_the_first_finishes(result, photos, capsys):

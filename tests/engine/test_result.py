@@ -3,6 +3,8 @@
 import errno
 import itertools
 import os
+import random
+import re
 import shutil
 import subprocess
 import sys
@@ -10,11 +12,14 @@ from pathlib import Path
 
 import pytest
 
+from setpiece import swap
 from setpiece.errors import InputError
+from setpiece.faults import KEPT, message
 from setpiece.result import open_result
-from setpiece.schema import MeshFile, Scene, read_scene
+from setpiece.schema import MANIFEST_FILE, Camera, Lens, MeshFile, Pinhole, Scene, read_scene
 
 FILES = ("plates/a.jpg", "colmap/images.bin", "mesh.glb")
+CAMERA = Camera("a", 0, ((0, 0, 0, 0),) * 3, None, FILES[0], Pinhole(1, 1, 1, 0, 0))
 
 
 def run(result, word, earlier=None):
@@ -24,18 +29,39 @@ def run(result, word, earlier=None):
     def make(work):
         made.append(word)
         folder.tell(f"about {word}")
-        for name in FILES:
+        for name in (*FILES, "notes.npz"):
             (work / name).parent.mkdir(exist_ok=True)
             (work / name).write_text(word)
 
     with open_result(result, earlier) as folder:
         stage = folder.stage("all", word, make)
-        folder.publish(Scene(1, "", word, (), (), (), MeshFile("mesh.glb", 1), None, (), {}), [stage])
+        folder.publish(
+            Scene(1, "", word, (Lens(1, 1, 1, 1, 0, 0),), (CAMERA,), (), MeshFile("mesh.glb", 1), None, (), {}), [stage]
+        )
     return bool(made), folder.notices
+
+
+def no_link(source, target):
+    raise PermissionError(errno.EPERM, "Operation not permitted")
 
 
 def words(result):
     return {read_scene(result).quality, *((result / name).read_text() for name in FILES)}
+
+
+def kept(result):
+    files = (path for path in result.glob("kept/**/*") if path.is_file())
+    return sorted(("/".join(path.relative_to(result).parts[2:]), path.read_text()) for path in files)
+
+
+def refuse_renames(monkeypatch, refuses):
+    def rename(source, target, allowed=os.rename):
+        if refuses(Path(source), Path(target)):
+            raise PermissionError(errno.EACCES, "Sharing violation", str(source))
+        allowed(source, target)
+
+    monkeypatch.setattr(swap, "PAUSES", (0, 0, 0))
+    monkeypatch.setattr(os, "rename", rename)
 
 
 @pytest.fixture
@@ -62,32 +88,112 @@ def test_a_kill_before_any_rename_leaves_the_old_result_or_the_new(result, tmp_p
     assert seen.count("old") > 2 and seen.count("new") > 8
 
 
-def test_an_entry_that_cannot_be_moved_leaves_the_old_result(result, monkeypatch):
-    def rename(source, target):
-        if source == result / "colmap":
-            raise PermissionError(errno.EACCES, "In use")
-        os.rename(source, target)  # noqa: PTH104
-        return target
+def test_renames_that_are_refused_at_first_are_tried_again(result, monkeypatch):
+    tries = itertools.count(1)
+    refuse_renames(monkeypatch, lambda source, target: next(tries) % 3)
+    run(result, "new")
+    assert words(result) == {"new"} and next(tries) > 20
 
-    monkeypatch.setattr(Path, "rename", rename)
-    with pytest.raises(PermissionError):
+
+@pytest.mark.parametrize("refused", ["all-", "ready", "old-plates", "cleared"])
+@pytest.mark.parametrize("place", ["result", "first"])
+def test_a_rename_that_stays_refused_costs_no_stage(refused, place, result, monkeypatch):
+    folder = result.with_name(place)
+    with monkeypatch.context() as patch, pytest.raises(PermissionError) as fault:
+        refuse_renames(patch, lambda source, target: target.name.startswith(refused))
+        run(folder, "new")
+    assert KEPT in message(fault.value) and words(result) == {"old"}
+    assert run(folder, "new") == (False, ["about new"]) and words(folder) == {"new"}
+
+
+@pytest.mark.parametrize("name", ["colmap/images.bin", "mesh.glb", "scene.json"])
+def test_a_file_that_is_held_open_is_named_and_the_old_result_stays(name, result, monkeypatch):
+    held = result / name
+    refuse_renames(monkeypatch, lambda source, target: held.is_relative_to(source))  # as Windows does
+    with pytest.raises(PermissionError) as fault:
         run(result, "new")
+    assert f"({held}). If another program has it open, close it" in message(fault.value)
     assert words(result) == {"old"}
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_every_file_is_on_the_disk_before_its_folder_is_renamed(links, tmp_path, monkeypatch):
+    flushed, checked = set(), []
+
+    def check(source, target):
+        for path in (source, *source.glob("**/*")) if source.name.startswith("work.") else ():
+            checked.append(path.name)
+            assert path.stat().st_ino in flushed or (path.is_dir() and sys.platform == "win32")
+
+    monkeypatch.setattr(os, "fsync", lambda opened: flushed.add(os.fstat(opened).st_ino))
+    if not links:
+        monkeypatch.setattr(os, "link", no_link)
+    refuse_renames(monkeypatch, check)
+    run(tmp_path, "new")
+    assert checked.count("a.jpg") == checked.count(MANIFEST_FILE) == 2 and "scene.json" in checked
+    assert words(tmp_path) == {"new"}
+
+
+@pytest.mark.parametrize("zeros", [False, True])
+def test_whichever_files_a_power_cut_empties_a_rerun_mends_them(zeros, result, tmp_path):
+    names = sorted(path.relative_to(result) for path in result.glob("**/*") if path.is_file())
+    chance = random.Random(0)
+    choices = [names, *([name] for name in names), *(chance.sample(names, chance.randint(2, 9)) for _ in range(15))]
+    for number, emptied in enumerate(choices):
+        copy = shutil.copytree(result, tmp_path / str(number))
+        for name in emptied:
+            (copy / name).write_bytes(bytes((copy / name).stat().st_size * zeros))
+        assert run(copy, "old")[1] == ["about old"], emptied
+        assert words(copy) == {"old"} and not kept(copy)
+        assert next(copy.glob("cache/all-*/notes.npz")).read_text() == "old"
+
+
+def test_a_damaged_scene_is_mended_but_a_newer_one_is_refused(result):
+    (result / "scene.json").write_text('{"format": 2, "setpiece": "9.0"}')
+    with pytest.raises(InputError, match="newer Setpiece"):
+        run(result, "new")
+    (result / "scene.json").write_text('{"format": 1, "setp')
+    run(result, "new")
+    assert words(result) == {"new"} and kept(result) == [("scene.json", '{"format": 1, "setp')]
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("word", ["old", "new"])
+@pytest.mark.parametrize("how", ["in place", "replaced", "without a cache"])
+def test_an_edited_file_is_kept_and_the_notice_says_where(name, word, how, result):
+    if how == "replaced":
+        (result / name).unlink()
+    if how == "without a cache":
+        shutil.rmtree(result / "cache")
+    for edit in ("first", "second"):
+        (result / name).write_text(edit)
+        notice = run(result, word)[1][-1]
+        assert (result / re.search(r"kept/\S+", notice)[0] / name).read_text() == edit and name in notice
+        assert words(result) == {word} and read_scene(result).notices == (notice,)
+    assert run(result, "newer")[1] == ["about newer"]
+    assert kept(result) == [(name, "first"), (name, "second")]
+
+
+def test_an_edited_mesh_that_stays_for_one_job_is_still_kept_by_the_next(result):
+    (result / "mesh.glb").write_text("sculpted")
+    with open_result(result, None) as folder:
+        folder.publish(folder.scene(), [])
+    assert (result / "mesh.glb").read_text() == "sculpted" and not kept(result)
+    run(result, "new")
+    assert kept(result) == [("mesh.glb", "sculpted")]
+
+
+def test_a_swap_that_never_began_does_not_take_a_later_edit_with_it(result):
+    (result / "cache/ready").mkdir()
+    (result / "mesh.glb").write_text("sculpted")
+    run(result, "new")
+    assert kept(result) == [("mesh.glb", "sculpted")]
 
 
 def test_files_are_stored_once_and_notices_come_again(result):
     assert run(result, "old") == (False, ["about old"])
     (cached,) = result.glob("cache/*/plates/a.jpg")
     assert cached.samefile(result / "plates/a.jpg")
-
-
-def test_a_drive_without_hard_links_gets_copies(result, monkeypatch):
-    def link(source, target):
-        raise PermissionError(errno.EPERM, "Operation not permitted")
-
-    monkeypatch.setattr(os, "link", link)
-    run(result, "new")
-    assert words(result) == {"new"}
 
 
 def test_an_edit_reaches_neither_a_rerun_nor_another_result(result, tmp_path):
@@ -109,7 +215,10 @@ def test_an_edit_during_a_job_reaches_no_later_stage(result):
 
 
 @pytest.mark.parametrize("name", ["plates/painted.psd", "shot/take1.mov", "splats.ply"])
-def test_a_users_file_is_not_deleted_with_an_entry(name, result):
+@pytest.mark.parametrize("cache", [True, False])
+def test_a_users_file_is_not_deleted_with_an_entry(name, cache, result):
+    if not cache:
+        shutil.rmtree(result / "cache")
     (result / name).parent.mkdir(exist_ok=True)
     (result / name).write_text("mine")
     with pytest.raises(InputError, match="did not write"):
@@ -118,12 +227,12 @@ def test_a_users_file_is_not_deleted_with_an_entry(name, result):
 
 
 def test_other_files_and_a_deleted_cache_do_not_stand_in_the_way(result):
-    for name in ("notes.txt", "plates/.DS_Store", "plates/Thumbs.db"):
+    for name in (names := ("notes.txt", "plates/.hidden.psd", "plates/Thumbs.db")):
         (result / name).write_text("mine")
     run(result, "newer")
     shutil.rmtree(result / "cache")
     run(result, "new")
-    assert words(result) == {"new"} and (result / "notes.txt").read_text() == "mine"
+    assert words(result) == {"new"} and {(result / name).read_text() for name in names} == {"mine"}
 
 
 def test_a_deleted_mesh_is_not_carried_over(result):

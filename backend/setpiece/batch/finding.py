@@ -11,9 +11,10 @@ from typing import Any
 from ..api import AnyPath, absolute
 from ..errors import InputError
 from ..events import Listener, Notice
-from ..guards import is_clutter, is_tagged
+from ..guards import is_tagged
 from ..options import PHOTO_SUFFIXES, VIDEO_SUFFIXES, Options
 from ..schema import SCENE_FILE
+from ..seal import is_clutter
 from ..sequences import PIPELINE_FRAME, frames_of, pattern_of
 from .listing import name_of, read_list
 from .values import SUMMARY_JSON, Job, folded

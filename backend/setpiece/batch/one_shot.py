@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import itertools
 import json
 import time
 import traceback
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -19,13 +17,14 @@ from ..api import Engine, paths_in
 from ..errors import InputError
 from ..events import Listener
 from ..faults import is_expected, message
-from ..guards import CACHE, LOCK, is_clutter
+from ..guards import CACHE, LOCK
 from ..options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from ..records import rebuild
 from ..schema import SCENE_FILE, read_scene
-from ..seal import digest, published_files
+from ..seal import digest, is_blank, is_clutter, published_files, recorded
 from ..sequences import frames_of, is_pattern
-from ..wording import left_out, made, unchecked
+from ..swap import write_whole
+from ..wording import diverted, left_out, made, unchecked
 from .values import Job, Outcome
 
 RECORD = "batch.json"
@@ -40,7 +39,7 @@ class Record:
     job: str = ""  # a digest of the version, the options and the input files
     scene: str = ""  # a digest of scene.json and of the names of the result's files
     blend: str = ""  # the name of the .blend that shows this scene; empty until it is saved
-    untouched: tuple[str, ...] = ()  # the digests of the .blend files as they were saved
+    untouched: tuple[str, ...] = ()  # from Setpiece 0.1.0, whose .blend files do not hold their digests: those
 
 
 def run_shot(engine: Engine, job: Job, result: Path, blend: bool, listen: Listener) -> Outcome:
@@ -63,21 +62,15 @@ def _run(engine: Engine, job: Job, result: Path, blend: bool, listen: Listener) 
                 pass
         engine.reconstruct(job.inputs, result, job.options, listen=listen)
         record = _write_record(result, Record(wanted, _state(result), "", record.untouched))
-    if blend and not (record.blend and (result / record.blend).is_file()):
-        target = next(path for path in _blend_names(result) if not path.exists() or digest(path) in record.untouched)
-        engine.save_blend(result, target)
-        untouched = (*record.untouched, digest(target))
-        record = _write_record(result, replace(record, blend=target.name, untouched=untouched))
-        if target != (usual := next(_blend_names(result))):
-            notices.append(f"{usual.name} was edited, so it is left as it is. The new result is in {target.name}.")
+    if blend and (not record.blend or is_blank(result / record.blend)):
+        if (usual := result / f"{result.name}.blend").exists() and digest(usual) in record.untouched:
+            usual.unlink()
+        notices = diverted(usual, saved := engine.save_blend(result, usual))
+        record = _write_record(result, replace(record, blend=saved.name))
     scene = read_scene(result)
     file = result / record.blend if blend else None
     said = (*scene.notices, *unchecked(scene), *left_out(scene.left_out), *notices)
     return Outcome(job.name, "skipped" if record is before else "done", None, result, file, made(scene), said)
-
-
-def _blend_names(result: Path) -> Iterator[Path]:
-    return (result / f"{result.name}{f'.{count}' if count > 1 else ''}.blend" for count in itertools.count(1))
 
 
 def _fingerprint(job: Job) -> str:
@@ -119,7 +112,9 @@ def _state(result: Path) -> str:
         read_scene(result)
     except InputError:
         return "none"
-    names = [name for name in published_files(result) if not is_clutter(Path(name))]
+    names, files = published_files(result), recorded(result)
+    if any(is_blank(result / name) and digest(result / name) != files.get(name) for name in names):
+        return "damaged"
     return hashlib.sha256(json.dumps([digest(result / SCENE_FILE), names]).encode()).hexdigest()
 
 
@@ -131,11 +126,5 @@ def _read_record(result: Path) -> Record:
 
 
 def _write_record(result: Path, record: Record) -> Record:
-    write_whole(result / RECORD, json.dumps(asdict(record), indent=1))
+    write_whole(result / RECORD, json.dumps(asdict(record), indent=1).encode())
     return record
-
-
-def write_whole(path: Path, text: str) -> None:
-    """A reader finds the old text or the new, also after a kill or on a full disk."""
-    (part := path.with_name(f".{path.name}.part")).write_text(text + "\n", encoding="utf-8")
-    part.replace(path)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
-from ..wording import counted, printable
-from .one_shot import write_whole
+from ..seal import is_blank
+from ..swap import write_whole
+from ..wording import counted, printable, without_home
 from .values import SUMMARY_JSON, SUMMARY_TEXT, Job, Outcome
 
 _FORMAT = "setpiece-batch-1"
@@ -19,6 +20,8 @@ _STATUSES = ("done", "skipped", "failed", "waiting")
 
 
 def refuse_other_summaries(output: Path) -> None:
+    if (output / SUMMARY_JSON).exists() and is_blank(output / SUMMARY_JSON):  # after a power cut
+        return
     if found := [output / name for name in (SUMMARY_JSON, SUMMARY_TEXT) if (output / name).exists()]:
         try:
             is_ours = json.loads((output / SUMMARY_JSON).read_bytes())["format"] == _FORMAT
@@ -29,12 +32,16 @@ def refuse_other_summaries(output: Path) -> None:
 
 
 def write_summary(output: Path, outcomes: Sequence[Outcome]) -> None:
+    outcomes = [
+        replace(one, reason=one.reason and without_home(one.reason), notices=tuple(map(without_home, one.notices)))
+        for one in outcomes
+    ]
     counts = Counter[str](outcome.status for outcome in outcomes)
     data = {"format": _FORMAT, "setpiece": __version__} | {status: counts[status] for status in _STATUSES}
     shots = {"shots": [asdict(outcome) for outcome in outcomes]}
     text = json.dumps(data | shots, indent=1, default=lambda path: path.relative_to(output).as_posix())
-    write_whole(output / SUMMARY_JSON, text)
-    write_whole(output / SUMMARY_TEXT, "\n".join([total(outcomes), "", *table(outcomes, outcomes)]))
+    write_whole(output / SUMMARY_JSON, f"{text}\n".encode())
+    write_whole(output / SUMMARY_TEXT, "\n".join([total(outcomes), "", *table(outcomes, outcomes), ""]).encode())
 
 
 def total(outcomes: Sequence[Outcome]) -> str:
