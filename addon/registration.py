@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from .engine import jobs
-from .scene import first_save
+from .scene import first_save, textures
 from .ui import (
     engine_panel,
     file_operators,
@@ -52,6 +52,10 @@ HANDLERS: Any = (
     (bpy.app.handlers.save_pre, first_save.before),
     (bpy.app.handlers.save_post, first_save.after),
     (bpy.app.handlers.save_post_fail, first_save.after),
+    (bpy.app.handlers.load_post, textures.follow_plates),
+    (bpy.app.handlers.save_pre, textures.follow_plates),
+    (bpy.app.handlers.save_post, textures.follow_plates),
+    (bpy.app.handlers.save_post_fail, textures.follow_plates),
 )
 
 

@@ -24,18 +24,19 @@ class Surface:
     triangles: Array  # (t, 3)
     uvs: Array  # (t, 3, 2), from the texture's bottom-left corner
     texture: bytes  # a picture file
+    folder: Path  # of the file that it was read from
 
 
 def read_glb(path: Path) -> Surface:
     try:
-        return _surface(path.read_bytes())
+        return _surface(path.read_bytes(), path.parent)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except _DAMAGE as error:
         raise InputError(f"{path} is damaged or was not written by Setpiece: {error!s:.200}.") from error
 
 
-def _surface(data: bytes) -> Surface:
+def _surface(data: bytes, folder: Path) -> Surface:
     magic, _, length, json_length = struct.unpack_from("<4sIII", data)
     if magic != b"glTF" or length != len(data):
         raise ValueError("it is not a whole GLB file")
@@ -69,7 +70,8 @@ def _surface(data: bytes) -> Surface:
     whole = (triangles != np.roll(triangles, 1, axis=1)).all(1)
     uvs = array(primitive["attributes"]["TEXCOORD_0"], _FLOATS, 2) * [1, -1] + [0, 1]
     z_up = vertices[:, [0, 2, 1]] * [1, -1, 1]
-    return Surface(z_up, triangles[whole], uvs[corners[whole]], bytes(view(gltf["images"][0]["bufferView"])))
+    texture = bytes(view(gltf["images"][0]["bufferView"]))
+    return Surface(z_up, triangles[whole], uvs[corners[whole]], texture, folder)
 
 
 def _welded(positions: Array) -> tuple[Array, Array]:

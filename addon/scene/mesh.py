@@ -12,6 +12,7 @@ from ..formats.splats import Array
 from . import attributes
 from .imports import LIT_SWITCH
 from .nodes import Socket, Tree, material_tree
+from .textures import exporters_shader
 
 ROUGHNESS = 0.8  # the photos already hold the highlights
 
@@ -28,16 +29,24 @@ def mesh_object(surface: Surface, name: str) -> Any:
     mesh.uv_layers.new(name="UVMap", do_init=False)
     attributes.put(mesh, "UVMap", "FLOAT2", surface.uvs, "CORNER")
     mesh.update(calc_edges=True)
-    mesh.materials.append(_material(surface.texture, name))
+    mesh.materials.append(_material(surface, name))
     return bpy.data.objects.new(name, mesh)
 
 
-def _material(picture: bytes, name: str) -> bpy.types.Material:
+def packed_image(picture: bytes, name: str) -> bpy.types.Image:
+    """From the bytes of a picture file."""
     image = bpy.data.images.new(name, 1, 1)
     image.pack(data=picture, data_len=len(picture))
     image.source = "FILE"
+    return image
+
+
+def _material(surface: Surface, name: str) -> bpy.types.Material:
     tree, material = material_tree(name)
-    finish_unlit(tree, tree.node("ShaderNodeTexImage", image=image, extension="EXTEND"))
+    colour = tree.node("ShaderNodeTexImage", image=packed_image(surface.texture, name), extension="EXTEND")
+    exported = exporters_shader(tree, colour, ROUGHNESS, surface.folder)
+    finish_unlit(tree, colour)
+    tree.finish("ShaderNodeOutputMaterial", exported, label="Output for FBX and OBJ")  # the first stays active
     return material
 
 

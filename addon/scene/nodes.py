@@ -17,6 +17,10 @@ class Socket:
     tree: Tree
     output: Any
 
+    @property
+    def node(self) -> Any:
+        return self.output.node
+
     def __getitem__(self, name: str) -> Socket:
         """Another output of the same node."""
         return Socket(self.tree, _available(self.output.node.outputs, name))
@@ -93,9 +97,9 @@ class Tree:
         driver.expression = expression
         return value
 
-    def finish(self, kind: str, result: Socket) -> None:
+    def finish(self, kind: str, result: Socket, label: str = "") -> None:
         """Add the output node, and lay the nodes out in columns by how far they are from it."""
-        self.node(kind, result)
+        self.node(kind, result, label=label)
         depths = dict.fromkeys(self.data.nodes, 0)
         for link in reversed(list(self.data.links)):  # a node's inputs were linked before its outputs
             depths[link.from_node] = max(depths[link.from_node], depths[link.to_node] + 1)

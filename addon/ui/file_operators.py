@@ -3,7 +3,7 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..handover import FORMATS, available_formats
@@ -14,15 +14,14 @@ from .operator import HIDDEN, HIDDEN_PATH, NO_UNDO, FileOperator, Operator, api,
 from .properties import RELATIVE
 
 FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"} | RELATIVE)
-UP = EnumProperty(
-    name="Up",
-    description="The axis that points up in the file",
-    items=[
-        ("Z", "Z", "As in Blender, and in Setpiece's own results"),
-        ("-Y", "-Y", "As in most files trained from COLMAP's cameras, and as web viewers expect"),
-        ("Y", "Y", "As in glTF"),
-    ],
-)
+SPLAT_SUFFIXES = (".ply", ".spz", ".splat", ".sog", ".json")
+UP_AXES = [
+    ("Z", "Z", "As in Blender, and in Setpiece's own results"),
+    ("-Y", "-Y", "As in most files trained from COLMAP's cameras, and as web viewers expect"),
+    ("Y", "Y", "As in glTF and SPZ"),
+]
+USUAL_UP = ("AUTO", "Usual for the Format", "Z for plain PLY, Y for SPZ, and -Y for compressed PLY, .splat and SOG")
+UP_TIP = "The axis that points up in the file"
 
 
 def _needs_object_mode(cls: Any, context: Any) -> str:
@@ -48,20 +47,37 @@ class SETPIECE_OT_import_result(FileOperator):
 
 
 class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
-    """Add the Gaussian splats of a PLY file from any tool to the scene"""
+    """Add the Gaussian splats of PLY, SPZ, .splat or SOG files to the scene. For a loose SOG, choose its meta.json"""
 
     bl_idname = "setpiece.import_splats"
     bl_label = "Import Splats"
     objection = classmethod(_needs_object_mode)
 
-    filepath: FILE
-    filter_glob: StringProperty(default="*.ply", options=HIDDEN)
-    up: UP
+    filepath: StringProperty(name="File", subtype="FILE_PATH", options=HIDDEN_PATH)
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options=HIDDEN)
+    filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in SPLAT_SUFFIXES), options=HIDDEN)
+    up: EnumProperty(name="Up", description=UP_TIP, items=[USUAL_UP, *UP_AXES])
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        """Dropped files get a dialog that asks only which way is up."""
+        return self.invoke_popup(context)
 
     def run(self, context: Any) -> str:
-        from ..scene import importing
+        from ..scene.splat_import import import_splats
 
-        return _welcome(context, importing.import_splats(context.scene, given(self.filepath), self.up))
+        chosen = [given(self.directory) / file.name for file in self.files if file.name]
+        return _welcome(context, import_splats(context.scene, chosen or [given(self.filepath)], self.up)[-1])
+
+
+class SETPIECE_FH_splats(bpy.types.FileHandler):
+    bl_label = "Gaussian Splats"
+    bl_import_operator = SETPIECE_OT_import_splats.bl_idname
+    bl_file_extensions = ";".join(SPLAT_SUFFIXES)
+
+    @classmethod
+    def poll_drop(cls, context: Any) -> bool:
+        return bool(context.area and context.area.type == "VIEW_3D")
 
 
 class SETPIECE_OT_export(FileOperator):
@@ -116,7 +132,7 @@ class SETPIECE_OT_export_ply(Export):
     filename_ext = ".ply"
 
     filter_glob: StringProperty(default="*.ply", options=HIDDEN)
-    up: UP
+    up: EnumProperty(name="Up", description=UP_TIP, items=UP_AXES)
 
     def run(self, context: Any) -> str:
         from ..formats.ply import ply_bytes
@@ -149,7 +165,7 @@ def _to_export(context: Any) -> list[Any]:
 
 def import_menu(self: Any, context: Any) -> None:
     self.layout.operator(SETPIECE_OT_import_result.bl_idname, text="Setpiece Result (folder)")
-    self.layout.operator(SETPIECE_OT_import_splats.bl_idname, text="Gaussian Splats (.ply)")
+    self.layout.operator(SETPIECE_OT_import_splats.bl_idname, text="Gaussian Splats (.ply, .spz, .splat, .sog)")
 
 
 def export_menu(self: Any, context: Any) -> None:
@@ -162,6 +178,7 @@ MENUS: Any = ((bpy.types.TOPBAR_MT_file_import, import_menu), (bpy.types.TOPBAR_
 CLASSES = (
     SETPIECE_OT_import_result,
     SETPIECE_OT_import_splats,
+    SETPIECE_FH_splats,
     SETPIECE_OT_export,
     SETPIECE_OT_export_ply,
     SETPIECE_OT_export_spz,

@@ -1,5 +1,6 @@
 """A damaged file gives something sound or an InputError, in little memory."""
 
+import gzip
 import json
 import struct
 import tracemalloc
@@ -7,13 +8,15 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+import packed_splats
 import pytest
 import synthetic
 from bl_ext.user_default.setpiece.addon import api
 from bl_ext.user_default.setpiece.addon.formats.colmap import read_points, read_sightings
 from bl_ext.user_default.setpiece.addon.formats.glb import read_glb
-from bl_ext.user_default.setpiece.addon.formats.ply import read_ply
+from bl_ext.user_default.setpiece.addon.formats.splat_files import read_splat_file
 from bl_ext.user_default.setpiece.addon.formats.spz import spz_bytes
+from bl_ext.user_default.setpiece.addon.scene.splat_import import decoded
 from bl_ext.user_default.setpiece.backend.setpiece.errors import InputError
 from mutations import damaged_bytes, damaged_trees
 
@@ -48,13 +51,48 @@ def assert_sound(surface):
     assert surface.texture
 
 
-@pytest.mark.parametrize("text", [False, True], ids=["binary", "ascii"])
-def test_a_damaged_ply(text, tmp_path):
-    data = synthetic.write_ply(tmp_path / "a.ply", synthetic.splat_table(4, 1), text=text).read_bytes()
-    for splats in survivors(read_ply, tmp_path / "a.ply", damaged_bytes(data, 300, data.index(b"end_header"))):
+def assert_splats_survive(path, files):
+    for splats, _ in survivors(lambda path: read_splat_file(path, decoded), path, files):
         assert all(np.isfinite(values).all() and len(values) == len(splats) for values in vars(splats).values())
         assert np.allclose(np.linalg.norm(splats.rotations, axis=1), 1, atol=1e-3)
         assert spz_bytes(splats)
+    assert not bpy.data.images
+
+
+@pytest.mark.parametrize("text", [False, True], ids=["binary", "ascii"])
+def test_a_damaged_ply(text, tmp_path):
+    data = synthetic.write_ply(tmp_path / "a.ply", synthetic.splat_table(4, 1), text=text).read_bytes()
+    assert_splats_survive(tmp_path / "a.ply", damaged_bytes(data, 300, data.index(b"end_header")))
+
+
+@pytest.mark.parametrize("name", ["a.compressed.ply", "a.splat", "3.spz", "4.spz", "2.sog"])
+def test_a_damaged_splat_file(name, tmp_path):
+    data = packed_splats.WRITERS[name](packed_splats.some(4, 1))
+    head = data.index(b"end_header") if name.endswith(".ply") else None
+    assert_splats_survive(tmp_path / name, [data, *damaged_bytes(data, 200, head)])
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_spz_that_was_damaged_before_it_was_compressed(version, tmp_path):
+    data = gzip.decompress(packed_splats.spz(packed_splats.some(4, 1), version, axes=6))
+    assert_splats_survive(tmp_path / "a.spz", map(gzip.compress, damaged_bytes(data, 200, 16)))
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_sog_with_a_damaged_description_or_picture(version, tmp_path):
+    meta, pictures = packed_splats.sog_parts(packed_splats.some(4, 1), version)
+    for name, data in pictures.items():
+        (tmp_path / name).write_bytes(data)
+    books = {field: part.pop("codebook") for field, part in meta.items() if version > 1 and field[0] == "s"}
+
+    def text(tree):  # the codebooks would take nearly all of the damage
+        sound = {name: {"codebook": books[name]} | tree[name] for name in books if isinstance(tree.get(name), dict)}
+        return json.dumps(tree | sound).encode()
+
+    assert_splats_survive(tmp_path / "meta.json", [*map(text, damaged_trees(meta, 100)), b"[" * 10**5, b"[]", b"1"])
+    sound = pictures | {"meta.json": text(meta)}
+    bundles = (sound | {name: data} for name in sound for data in damaged_bytes(sound[name], 8))
+    assert_splats_survive(tmp_path / "a.sog", map(packed_splats.zipped, [sound, *bundles]))
 
 
 def test_a_glb_with_damaged_bytes(tmp_path):

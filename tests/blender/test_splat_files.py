@@ -145,7 +145,7 @@ def test_flat_and_broken_splats(tmp_path):
         (b"", "not a PLY"),
         (b"ply\nformat ascii 1.0\n", "cut short"),
         (b"ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nend_header\n1\n", "plain point cloud"),
-        (b"ply\nformat binary_little_endian 1.0\nelement chunk 1\nend_header\n", "compressed"),
+        (b"ply\nformat binary_little_endian 1.0\nelement chunk 1\nend_header\n", "holds none"),
         (
             b"ply\nformat binary_little_endian 1.0\nelement vertex 99999999999\nproperty float x\nend_header\n",
             "cut short",
