@@ -7,11 +7,11 @@ from typing import Any
 import bpy
 
 from ...backend.setpiece.errors import InputError
-from . import cameras, shots, viewport
+from . import cameras, optics, shots, viewport
 from .imports import lit_switch, parts, plate_of, show
 from .nodes import COLUMN_WIDTH, ROW_HEIGHT, Socket, Tree
 
-PLATE, OVER = "Setpiece Plate", "Setpiece Over"  # nodes
+PLATE, FRAME, OVER = "Setpiece Plate", "Setpiece Frame", "Setpiece Over"  # nodes
 IN_A_GROUP = bpy.app.version >= (5, 0, 0)  # before that, a scene holds its own tree
 
 
@@ -42,6 +42,8 @@ def set_up_shot(scene: Any, root: Any, camera: Any) -> None:
     tree = _tree(scene, create=True)
     if not _has_plate(tree):
         _lay_over_plate(scene, tree)
+    if FRAME not in tree.nodes:
+        _fit_to_render(tree)
     follow(scene, camera)
 
 
@@ -51,6 +53,19 @@ def follow(scene: Any, camera: Any) -> None:
     if tree and plate and PLATE in tree.nodes:
         tree.nodes[PLATE].image = plate.image
         shots.play_as(tree.nodes[PLATE], plate)
+        if FRAME in tree.nodes:
+            _crop_overscan(tree.nodes[FRAME], camera)
+
+
+def _crop_overscan(crop: Any, camera: Any) -> None:
+    width, height = camera.setpiece.resolution
+    x, y = optics.hidden_margin(camera)
+    crop.mute = not (x or y)
+    if "Width" in crop.inputs:  # from Blender 4.5
+        for name, value in {"X": x, "Y": y, "Width": width, "Height": height, "Alpha Crop": False}.items():
+            crop.inputs[name].default_value = value
+    else:
+        crop.use_crop_size, crop.min_x, crop.max_x, crop.min_y, crop.max_y = True, x, x + width, y + height, y
 
 
 def _has_plate(tree: Any) -> bool:
@@ -71,7 +86,7 @@ def _tree(scene: Any, create: bool = False) -> Any:
 
 def _lay_over_plate(scene: Any, data: Any) -> None:
     """Insert the plate just before the output. Whatever fed the output is the foreground, and no node is removed."""
-    for name in (PLATE, OVER):  # what is left of an earlier set-up that the user took apart
+    for name in (PLATE, FRAME, OVER):  # what is left of an earlier set-up that the user took apart
         if name in data.nodes:
             data.nodes[name].name += " (old)"
     tree, theirs, output = Tree(data, clear=False), set(data.nodes), _output(data)
@@ -80,13 +95,8 @@ def _lay_over_plate(scene: Any, data: Any) -> None:
     else:
         render = tree.node("CompositorNodeRLayers", scene=scene)
     plate = tree.node("CompositorNodeImage", name=PLATE, label="Plate")
-    # The compositor centres its pictures on each other, so the plate's overscan falls outside the frame.
-    if IN_A_GROUP:
-        scaled = tree.node("CompositorNodeScale", plate, Type="Scene Size")
-        over = tree.node("CompositorNodeAlphaOver", scaled, render, name=OVER)
-    else:
-        scaled = tree.node("CompositorNodeScale", plate, space="SCENE_SIZE")
-        over = tree.node("CompositorNodeAlphaOver", 1.0, scaled, render, name=OVER)
+    scaled = tree.node("CompositorNodeScale", plate)
+    over = tree.node("CompositorNodeAlphaOver", *(() if IN_A_GROUP else (1.0,)), scaled, render, name=OVER)
     data.links.new(over.output, output.inputs[0])
 
     x, y = output.location
@@ -95,6 +105,26 @@ def _lay_over_plate(scene: Any, data: Any) -> None:
         if socket.output.node not in theirs:
             socket.output.node.location = x + column * COLUMN_WIDTH, y + row * ROW_HEIGHT
     output.location.x += COLUMN_WIDTH
+
+
+def _fit_to_render(data: Any) -> None:
+    """Crop the plate to the camera's frame, and scale that to the render's own size.
+
+    Scaling by the percentage rounds the size differently, which shifts the plate and can leave an edge unfilled.
+    """
+    plate = data.nodes[PLATE]
+    for scale in [link.to_node for link in plate.outputs[0].links if link.to_node.type == "SCALE"][:1]:
+        crop = data.nodes.new("CompositorNodeCrop")
+        crop.name, crop.label, crop.location = FRAME, "Frame", plate.location
+        plate.location.x -= COLUMN_WIDTH
+        data.links.new(plate.outputs[0], crop.inputs[0])
+        data.links.new(crop.outputs[0], scale.inputs[0])
+        if IN_A_GROUP:
+            settings = {"Type": "Render Size", "Frame Type": "Crop", "Extension X": "Extend", "Extension Y": "Extend"}
+            for name, value in settings.items():
+                scale.inputs[name].default_value = value
+        else:
+            scale.space, scale.frame_method = "RENDER_SIZE", "CROP"
 
 
 def _output(data: Any) -> Any:

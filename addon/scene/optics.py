@@ -47,9 +47,13 @@ def pinhole(camera: Any, lens_mm: float, whole_plate: bool = False) -> Pinhole:
 
 
 def plate_size(camera: Any) -> tuple[int, int]:
-    own = camera.setpiece
-    sides = 0 if own.overscanned else 2
-    return own.resolution[0] + sides * own.margin[0], own.resolution[1] + sides * own.margin[1]
+    (width, height), (across, down) = camera.setpiece.resolution, hidden_margin(camera)
+    return width + 2 * across, height + 2 * down
+
+
+def hidden_margin(camera: Any) -> tuple[int, int]:
+    """The pixels of the plate that lie outside the camera's frame, on each side."""
+    return (0, 0) if camera.setpiece.overscanned else camera.setpiece.margin[:]
 
 
 def _fitted_side(camera: Any) -> int:

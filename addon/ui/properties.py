@@ -149,11 +149,14 @@ def _fade_plates(self: Any, opacity: float) -> None:
 
 def _set_overscan(self: Any, on: bool) -> None:
     """A scene that renders this camera at its resolution goes on doing so."""
+    from ..scene import compositing
+
     camera, before = self.id_data, self.resolution[:]
     optics.set_overscan(camera, on)
     for scene in bpy.data.scenes:
         if scene.camera == camera and (scene.render.resolution_x, scene.render.resolution_y) == before:
             scene.render.resolution_x, scene.render.resolution_y = self.resolution
+            compositing.follow(scene, camera)
 
 
 class SetpieceObject(bpy.types.PropertyGroup):

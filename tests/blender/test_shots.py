@@ -9,6 +9,7 @@ import synthetic
 from bl_ext.user_default.setpiece.addon import api
 from bl_ext.user_default.setpiece.addon.scene.imports import current_root
 from bl_ext.user_default.setpiece.addon.scene.new_file import save_as_new_file
+from PIL import Image
 from reference import pixels_in, render_scene
 from synthetic_shot import OVERSCAN, as_camera, plate, room, write_shot
 
@@ -76,6 +77,48 @@ def test_an_empty_render_is_the_plate(scene, tmp_path, first):
     assert np.abs(render_scene(tmp_path / "a.png", samples=1) - half).mean() < 0.02
 
 
+def ramps(folder, size):
+    """Plates whose red and green tell where each pixel lies in them, and whose blue is even."""
+    width, height = np.add(size, np.multiply(OVERSCAN, 2))
+    y, x = np.mgrid[:height, :width]
+    for path in folder.glob("shot/plate.*"):
+        Image.fromarray(np.uint8(np.dstack([40 + 3 * x, 40 + 3 * y, 0 * x + 128]))).save(path)
+    return folder
+
+
+def assert_the_plate_fills_the_frame(scene, camera, path):
+    picture, (width, height) = render_scene(path, samples=1) * 255, camera.setpiece.resolution
+    rows, columns = picture.shape[:2]
+    seen = (picture[..., :2] - 40) / 3 + 0.5 - np.multiply(OVERSCAN, not camera.setpiece.overscan)
+    scale = np.array([width / columns, height / rows])
+    expected = (np.dstack(np.mgrid[:rows, :columns][::-1]) + 0.5) * scale
+    allowed = 0.4 if scene.render.resolution_percentage == 100 else 0.4 + max(1, *scale)  # Blender rounds to pixels
+    assert np.abs(picture[..., 2] - 128).max() < 2 and np.abs(seen - expected).max() < allowed
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_plate_fills_the_frame_at_any_size_and_percentage(scene, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    size = (2 * random.integers(12, 28, 2) + divmod(seed, 2)).tolist()
+    folder = ramps(write_shot(tmp_path / "pan", range(1, 3), size, photos=0, cells=0, ties=False), size)
+    api.set_up_shot(root := api.import_result(folder))
+    for overscan in (True, False):
+        api.camera_of(root).setpiece.overscan = overscan
+        for scene.render.resolution_percentage in (100, 50, *random.integers(15, 200, 3).tolist()):
+            assert_the_plate_fills_the_frame(scene, api.camera_of(root), tmp_path / "a.png")
+
+
+def test_setting_up_again_mends_a_plate_that_is_scaled_by_the_percentage(scene, tmp_path):
+    folder = ramps(write_shot(tmp_path / "pan", range(1, 3), (48, 27), photos=0, cells=0, ties=False), (48, 27))
+    api.set_up_shot(root := api.import_result(folder))
+    tree = scene.node_tree if bpy.app.version < (5,) else scene.compositing_node_group
+    tree.nodes.remove(tree.nodes["Setpiece Frame"])
+    tree.links.new(tree.nodes["Setpiece Plate"].outputs[0], tree.nodes["Scale"].inputs[0])
+    api.set_up_shot(root)
+    scene.render.resolution_percentage = 50
+    assert_the_plate_fills_the_frame(scene, api.camera_of(root), tmp_path / "a.png")
+
+
 def test_frames_numbered_by_timecode_fit_on_the_timeline(tmp_path):
     root = api.import_result(write_shot(tmp_path / "walk", range(2_073_603, 2_073_606)))
     camera = api.camera_of(root)
@@ -112,7 +155,7 @@ def test_a_users_compositor_keeps_its_nodes(scene, shot, tmp_path):
     api.import_result(shot)
     for _ in range(2):
         bpy.ops.setpiece.set_up_shot()
-        assert theirs < set(tree.nodes.keys()) and len(tree.nodes) == len(theirs) + 3
+        assert theirs < set(tree.nodes.keys()) and len(tree.nodes) == len(theirs) + 4
     assert 0.3 < render_scene(tmp_path / "a.png", samples=1).mean() / plate_in_frame(1001).mean() < 0.6
     bpy.ops.setpiece.look_through(camera="01.jpg")
     assert tree.nodes["Setpiece Plate"].image.name == "01.jpg"
