@@ -93,7 +93,8 @@ def main() -> None:
     os.environ |= {
         "WINEPREFIX": str(prefix),
         "WINEDEBUG": "-all,err+module",
-        "WINEDLLOVERRIDES": "mscoree,mshtml=",  # or Wine offers to download them
+        # Wine would offer to download the first two. Its desktop can inherit a child's pipe, and hold it open for ever.
+        "WINEDLLOVERRIDES": "mscoree,mshtml,explorer.exe=",
         "WINEPATH": f"C:/{BLENDER}/blender.crt",
         "KMP_AFFINITY": "disabled",  # torch's OpenMP asks for what Wine 8 lacks
         "LC_ALL": "C.UTF-8",
