@@ -128,3 +128,9 @@ def test_a_blender_that_saves_nothing_is_reported(tmp_path):
     saver = BlendSaver(find_blender(None))
     with contextlib.closing(saver), pytest.raises(InputError, match=r"did not save .*\.blend: .*not a Setpiece result"):
         saver.save(tmp_path, tmp_path / "shot.blend")
+
+
+def test_numpys_warnings_are_errors_in_the_tests_children_too():
+    code = "import numpy; numpy.ones(1) / 0"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode and "RuntimeWarning" in done.stderr
