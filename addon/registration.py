@@ -37,7 +37,11 @@ MODULES = (
     engine_panel,
 )
 CLASSES = [cls for module in MODULES for cls in module.CLASSES]
-OWNERS: dict[Any, type] = {bpy.types.Scene: properties.SetpieceScene, bpy.types.Object: properties.SetpieceObject}
+STORED_AS = "setpiece"
+OWNERS: dict[type, type[bpy.types.PropertyGroup]] = {
+    bpy.types.Scene: properties.SetpieceScene,
+    bpy.types.Object: properties.SetpieceObject,
+}
 
 
 @bpy.app.handlers.persistent
@@ -63,7 +67,7 @@ def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     for owner, group in OWNERS.items():
-        owner.setpiece = bpy.props.PointerProperty(type=group)
+        setattr(owner, STORED_AS, bpy.props.PointerProperty(type=group))
     for holder, function in (*HANDLERS, *file_operators.MENUS):
         holder.append(function)
 
@@ -74,6 +78,6 @@ def unregister() -> None:
     for holder, function in (*HANDLERS, *file_operators.MENUS):
         holder.remove(function)
     for owner in OWNERS:
-        del owner.setpiece
+        delattr(owner, STORED_AS)
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

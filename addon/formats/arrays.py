@@ -12,3 +12,8 @@ Bytes = NDArray[np.uint8]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Records = NDArray[np.void]  # with named fields
+
+
+def fields_of(records: Records) -> dict[str, NDArray[Any]]:
+    """Each field has a dtype of its own."""
+    return {name: records[name] for name in records.dtype.names or ()}

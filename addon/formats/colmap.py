@@ -12,7 +12,7 @@ import numpy as np
 
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.schema import Pinhole
-from .splats import Array
+from .arrays import Bytes, Floats, Integers, Records, fields_of
 
 T = TypeVar("T")
 
@@ -26,10 +26,10 @@ SIGHTING = np.dtype([("pixel", "<f8", 2), ("point", "<i8")])
 
 @dataclass(frozen=True)
 class Points:
-    ids: Array  # (n,)
-    positions: Array  # (n, 3)
-    colours: Array  # (n, 3) sRGB bytes
-    errors: Array  # (n,) in pixels
+    ids: Integers  # (n,)
+    positions: Floats  # (n, 3)
+    colours: Bytes  # (n, 3) sRGB bytes
+    errors: Floats  # (n,) in pixels
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Image:
     pinhole: Pinhole
     rotation: Sequence[float]  # world to camera, as a quaternion with w first
     translation: Sequence[float]
-    sightings: Array  # of SIGHTING
+    sightings: Records  # of SIGHTING
 
 
 def read_points(model: Path) -> Points:
     return _read(model / "points3D.bin", _points)
 
 
-def read_sightings(model: Path) -> dict[str, Array]:
+def read_sightings(model: Path) -> dict[str, Records]:
     """Where each image, by its name, sees which tie points."""
     return _read(model / "images.bin", _sightings)
 
@@ -87,11 +87,11 @@ def _points(data: bytes) -> Points:
     return Points(table[:, 0].astype(np.int64), table[:, 1:4], table[:, 4:7].astype(np.uint8), table[:, 7])
 
 
-def _sightings(data: bytes) -> dict[str, Array]:
+def _sightings(data: bytes) -> dict[str, Records]:
     found, offset = {}, _COUNT.size
     for _ in range(*_COUNT.unpack_from(data)):
         end = data.index(b"\0", offset + _IMAGE.size)
-        sightings: Array = np.frombuffer(data, SIGHTING, _COUNT.unpack_from(data, end + 1)[0], end + 1 + _COUNT.size)
-        found[data[offset + _IMAGE.size : end].decode()] = sightings[sightings["point"] >= 0]
+        sightings: Records = np.frombuffer(data, SIGHTING, _COUNT.unpack_from(data, end + 1)[0], end + 1 + _COUNT.size)
+        found[data[offset + _IMAGE.size : end].decode()] = sightings[fields_of(sightings)["point"] >= 0]
         offset = end + 1 + _COUNT.size + sightings.nbytes
     return found

@@ -21,7 +21,7 @@ def decompressed(chunks: Records, vertices: Records, rest: Records | None) -> Sp
     def fields(name: str, *widths: int) -> Integers:
         if name not in column_names(vertices) or vertices[name].dtype.name != "uint32":
             raise ValueError(f"it has chunks, but no 32-bit {name}")
-        return bit_fields(vertices[name], *widths)
+        return bit_fields(vertices[name].astype(np.uint32), *widths)
 
     def within_bounds(parts: Floats, *names: str) -> Floats:
         bounds = (columns(chunks, [f"{end}_{name}" for name in names]) for end in ("min", "max"))

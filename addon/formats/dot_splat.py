@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .arrays import fields_of
 from .decoding import check_count, constant_harmonic, refusing, shares, sound
 from .splats import Splats
 
@@ -19,7 +20,7 @@ def read_dot_splat(path: Path) -> Splats:
         if left_over:
             raise ValueError("it is cut short, or is not a .splat file")
         check_count(count)
-        rows = np.fromfile(path, _ROW)
+        rows = fields_of(np.fromfile(path, _ROW))
         rgba, rotations = shares(rows["rgba"], 255), shares(rows["rotation"], 128) - 1
         if np.mean(np.abs(np.linalg.norm(rotations, axis=1) - 1) < _UNIT_TOLERANCE) < 0.5:  # there is no other sign
             raise ValueError("it is damaged, or is not a .splat file")

@@ -6,11 +6,13 @@ import json
 import struct
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...backend.setpiece.errors import InputError
-from .splats import Array
+from .arrays import Float32s, Floats, Integers
 
 _INDICES, _FLOATS = {5121: "u1", 5123: "<u2", 5125: "<u4"}, {5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3}
@@ -20,9 +22,9 @@ _JSON_START = 20  # after the file's header and the first chunk's
 
 @dataclass(frozen=True)
 class Surface:
-    vertices: Array  # (v, 3), Z up, joined across UV seams
-    triangles: Array  # (t, 3)
-    uvs: Array  # (t, 3, 2), from the texture's bottom-left corner
+    vertices: Floats  # (v, 3), Z up, joined across UV seams
+    triangles: Integers  # (t, 3)
+    uvs: Floats  # (t, 3, 2), from the texture's bottom-left corner
     texture: bytes  # a picture file
     folder: Path  # of the file that it was read from
 
@@ -50,7 +52,7 @@ def _surface(data: bytes, folder: Path) -> Surface:
             raise ValueError("a part of it is empty or lies outside the file")
         return binary[start : start + length]
 
-    def array(index: int, components: dict[int, str], width: int) -> Array:
+    def array(index: int, components: dict[int, str], width: int) -> NDArray[Any]:
         entry = gltf["accessors"][index]
         kind, part = np.dtype(components[entry["componentType"]]), view(entry["bufferView"])
         stride = gltf["bufferViews"][entry["bufferView"]].get("byteStride", kind.itemsize * width)
@@ -58,7 +60,7 @@ def _surface(data: bytes, folder: Path) -> Surface:
         fits = stride >= kind.itemsize * width and 0 <= start <= start + (count - 1) * stride < len(part)
         if not fits or _WIDTHS[entry["type"]] != width:
             raise ValueError("an array in it has the wrong shape")
-        values: Array = np.ndarray((count, width), kind, part, start, (stride, kind.itemsize))
+        values: NDArray[Any] = np.ndarray((count, width), kind, part, start, (stride, kind.itemsize))
         if not np.isfinite(values).all():
             raise ValueError("it holds numbers that are not finite")
         return values
@@ -74,7 +76,7 @@ def _surface(data: bytes, folder: Path) -> Surface:
     return Surface(z_up, triangles[whole], uvs[corners[whole]], texture, folder)
 
 
-def _welded(positions: Array) -> tuple[Array, Array]:
+def _welded(positions: Float32s) -> tuple[Float32s, Integers]:
     """The distinct positions, and the index among them of each position."""
     order = np.lexsort(positions.T)
     ordered = positions[order]

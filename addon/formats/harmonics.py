@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .arrays import Floats
 
 COUNTS = (1, 4, 9, 16)  # coefficients, by degree
 CONSTANT = 0.28209479177387814  # the one function of degree 0
@@ -38,13 +39,13 @@ def basis(x: Any, y: Any, z: Any, count: int) -> list[Any]:
     return terms
 
 
-def turning(linear: NDArray[Any], count: int) -> NDArray[Any]:
+def turning(linear: Floats, count: int) -> Floats:
     """(count, count): takes coefficients to those that show the same colours after a 3x3 map of space.
 
     Exact for turns, mirrors and even scales; the nearest fit for the others.
     """
 
-    def sampled(directions: NDArray[Any]) -> NDArray[Any]:
+    def sampled(directions: Floats) -> Floats:
         x, y, z = directions / np.linalg.norm(directions, axis=0)
         return np.column_stack(np.broadcast_arrays(x, *basis(x, y, z, count))[1:])
 

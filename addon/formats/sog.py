@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 import zipfile
@@ -25,22 +26,21 @@ PALETTE_ROW = 64  # entries in each row of the harmonics' palette
 FIRST_TAG = 252  # before version 3, a rotation's alpha is this plus the place of its largest component
 OPAQUE = 204  # in version 3, where alpha holds the root of the opacity
 LARGEST_PART = 2**29  # bytes of one file in a zip: twice the pixels of the most splats
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, OverflowError)
 _META_DAMAGE = (LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def read_sog(path: Path, decode: Decoder) -> Splats:
     """From a zip, or from a JSON file that has its pictures beside it."""
     with refusing(path):
+        data = path.read_bytes()
         if path.suffix.lower() == ".json":
-            return _splats(path.read_bytes(), lambda name: decode(_part(path.parent, name)))
-        with path.open("rb") as file:
-            try:
-                with zipfile.ZipFile(file) as bundle:
-                    folder = _folder_in(bundle)
-                    return _splats(_part(folder, META), lambda name: decode(_part(folder, name)))
-            except _ZIP_DAMAGE as error:
-                raise ValueError("it is damaged, or is not a zip as a bundled SOG is") from error
+            return _splats(data, lambda name: decode(_part(path.parent, name)))
+        try:
+            folder = _folder_in(zipfile.ZipFile(io.BytesIO(data)))
+            return _splats(_part(folder, META), lambda name: decode(_part(folder, name)))
+        except _ZIP_DAMAGE as error:
+            raise ValueError("it is damaged, or is not a zip as a bundled SOG is") from error
 
 
 def _folder_in(bundle: zipfile.ZipFile) -> zipfile.Path:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import harmonics
+from .arrays import Flags, Floats
 
-Array = NDArray[Any]
+Array = np.ndarray
 
 # From a file's axes to Blender's, by the axis that points up in the file.
 TO_Z_UP = {
@@ -24,23 +23,23 @@ SMALLEST_SCALE = 1e-12  # the formats store its logarithm
 
 @dataclass(frozen=True)
 class Splats:
-    positions: Array  # (n, 3)
-    scales: Array  # (n, 3), standard deviations
-    rotations: Array  # (n, 4), unit quaternions, w first
-    opacities: Array  # (n,), from 0 to 1
-    harmonics: Array  # (n, 1 | 4 | 9 | 16, 3), as in 3DGS: sRGB is 0.5 plus their sum
+    positions: Floats  # (n, 3)
+    scales: Floats  # (n, 3), standard deviations
+    rotations: Floats  # (n, 4), unit quaternions, w first
+    opacities: Floats  # (n,), from 0 to 1
+    harmonics: Floats  # (n, 1 | 4 | 9 | 16, 3), as in 3DGS: sRGB is 0.5 plus their sum
 
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, rows: slice | Array) -> Splats:
+    def __getitem__(self, rows: slice | Flags) -> Splats:
         return Splats(**{name: values[rows] for name, values in vars(self).items()})
 
     @property
     def degree(self) -> int:
         return harmonics.COUNTS.index(self.harmonics.shape[1])
 
-    def transformed(self, matrix: Array) -> Splats:
+    def transformed(self, matrix: Floats) -> Splats:
         """The splats under a 4x4 affine map, which may stretch, shear or mirror them."""
         linear = matrix[:3, :3]
         axes, scales, _ = np.linalg.svd(linear @ rotation_matrices(self.rotations) * self.scales[:, None])
@@ -60,7 +59,7 @@ def joined(parts: Sequence[Splats]) -> Splats:
     )
 
 
-def rotation_matrices(quaternions: Array) -> Array:
+def rotation_matrices(quaternions: Floats) -> Floats:
     """(n, 3, 3) from (n, 4) unit quaternions, w first."""
     w, x, y, z = quaternions.T
     rows = [
@@ -71,7 +70,7 @@ def rotation_matrices(quaternions: Array) -> Array:
     return np.moveaxis(np.array(rows), 2, 0)
 
 
-def _quaternions(matrices: Array) -> Array:
+def _quaternions(matrices: Floats) -> Floats:
     """The inverse of `rotation_matrices`. Every row of 4qqᵀ is a multiple of q; the longest is the most exact."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(matrices, 0, 2)
     outer = np.array(

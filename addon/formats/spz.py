@@ -56,7 +56,7 @@ def spz_bytes(splats: Splats) -> bytes:
     return gzip.compress(header + b"".join(stream.tobytes() for stream in streams), compresslevel=6, mtime=0)
 
 
-def _bytes(values: Floats) -> Bytes:
+def _bytes(values: Floats | Integers) -> Bytes:
     return np.rint(values).clip(0, 255).astype(np.uint8)
 
 

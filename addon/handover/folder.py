@@ -7,25 +7,27 @@ import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object, Scene
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.schema import Scene, read_scene
+from ...backend.setpiece.schema import Scene as Result
+from ...backend.setpiece.schema import read_scene
 from ...backend.setpiece.sequences import frames_of, is_pattern
 from ..formats.colmap import read_points, read_sightings
 from ..scene import paths
 from ..scene.imports import has_real_scale, result_of, shot_of, unit_length, world_matrix
 from ..scene.planes import transformed
+from ..scene.settings import settings_of
 from . import available_formats, nuke, solves, stages
 from .tracks import Track, tracks_of
 
 INDEX = "export.json"
 
 
-def write_export(scene: Any, root: Any, parent: Path, formats: Collection[str]) -> Path:
+def write_export(scene: Scene, root: Object, parent: Path, formats: Collection[str]) -> Path:
     if missing := set(formats) - set(available_formats()):
         raise InputError(f"This Blender writes {', '.join(available_formats())}, not {', '.join(sorted(missing))}.")
     if not (source := result_of(root)):
@@ -47,7 +49,13 @@ def write_export(scene: Any, root: Any, parent: Path, formats: Collection[str]) 
 
 
 def _write(
-    folder: Path, formats: Collection[str], scene: Any, root: Any, source: Path, result: Scene, tracks: Sequence[Track]
+    folder: Path,
+    formats: Collection[str],
+    scene: Scene,
+    root: Object,
+    source: Path,
+    result: Result,
+    tracks: Sequence[Track],
 ) -> None:
     metres, shot = unit_length(scene), next((track for track in tracks if track.fps), None)
     if "usd" in formats:
@@ -65,14 +73,16 @@ def _write(
         if "nerfstudio" in formats:
             solves.write_nerfstudio(folder, solved, points)
 
-    index: dict[str, Any] = {"unit": "metre", "real_scale": has_real_scale(scene, root)}
-    index["photos"] = {track.name: _picture(track, track.exposures[0].plate) for track in tracks if not track.fps}
-    pictures = [photo["plate"] for photo in index["photos"].values()]
+    index: dict[str, object] = {"unit": "metre", "real_scale": has_real_scale(scene, root)}
+    index["photos"] = photos = {
+        track.name: _picture(track, track.exposures[0].plate) for track in tracks if not track.fps
+    }
+    pictures = [str(photo["plate"]) for photo in photos.values()]
     if shot and result.shot:
         maps = {"undistort": result.shot.undistort, "redistort": result.shot.redistort}
         timing = {
             "fps": shot.fps,
-            "frames": shot_of(root).setpiece.frames[:],
+            "frames": settings_of(shot_of(root)).frames[:],
             "first_plate": result.shot.frames[0].number,
         }
         colour = {"overscan": result.shot.overscan, "colour_space": result.shot.colour_space}
@@ -83,7 +93,7 @@ def _write(
     (folder / INDEX).write_text(json.dumps(index, indent=1), encoding="utf-8")
 
 
-def _picture(track: Track, plate: str) -> dict[str, Any]:
+def _picture(track: Track, plate: str) -> dict[str, object]:
     return {"resolution": (track.frame.width, track.frame.height), "plate": plate}
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from mathutils import Matrix
 
 from ...backend.setpiece.schema import Lens, Pinhole
+from ..formats.arrays import Floats, Records, fields_of
 from ..formats.colmap import SIGHTING, Image, Points, write_model
-from ..formats.splats import Array
 from ..scene.cameras import FLIP
 from .tracks import Exposure
 
@@ -19,14 +19,14 @@ POINTS_FILE = "points.ply"
 _STEPS = 30  # of undistorting by iteration; ten are enough for any lens but a near fisheye
 
 
-def write_colmap(model: Path, exposures: Sequence[Exposure], points: Points, sightings: dict[str, Array]) -> None:
+def write_colmap(model: Path, exposures: Sequence[Exposure], points: Points, sightings: dict[str, Records]) -> None:
     images = []
     for exposure in exposures:
         assert exposure.solved
         name, lens = exposure.solved
         seen = sightings.get(name, np.empty(0, SIGHTING))
         seen = seen[np.isin(seen["point"], points.ids)]
-        seen["pixel"] = _on_plate(seen["pixel"], lens, exposure.pinhole)
+        seen["pixel"] = _on_plate(fields_of(seen)["pixel"], lens, exposure.pinhole)
         rotation = (exposure.pose[:3, :3] * FLIP).T
         turn = Matrix(rotation.tolist()).to_quaternion()
         images.append(Image(exposure.plate, exposure.pinhole, turn[:], -rotation @ exposure.pose[:3, 3], seen))
@@ -47,7 +47,7 @@ def write_nerfstudio(folder: Path, exposures: Sequence[Exposure], points: Points
     (folder / "transforms.json").write_text(json.dumps(transforms, indent=1), encoding="utf-8")
 
 
-def _on_plate(pixels: Array, lens: Lens, plate: Pinhole) -> Array:
+def _on_plate(pixels: Floats, lens: Lens, plate: Pinhole) -> Floats:
     """Where (n, 2) pixels of the footage lie in its undistorted plate."""
     bent = (pixels - [lens.cx, lens.cy]) / [lens.fx, lens.fy]
     straight = bent

@@ -6,10 +6,10 @@ import mmap
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object, Scene
 from mathutils import Matrix
 
 from ...backend.setpiece.errors import InputError
@@ -21,7 +21,7 @@ GEOMETRY_FILE = "geometry.usdc"
 USD_LENS_UNIT = 100  # millimetres: USD measures lenses in tenths of the stage's unit
 
 
-def write_usd(path: Path, root: Any, tracks: Sequence[Track], metres: float) -> None:
+def write_usd(path: Path, root: Object, tracks: Sequence[Track], metres: float) -> None:
     """The cameras are written here, because Blender's exporter gives them all the shape of the scene's resolution."""
     header = ['defaultPrim = "set"', "metersPerUnit = 1", 'upAxis = "Y"']
     for shot in (track for track in tracks if track.fps):
@@ -37,7 +37,7 @@ def write_usd(path: Path, root: Any, tracks: Sequence[Track], metres: float) -> 
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def write_alembic(path: Path, root: Any, tracks: Sequence[Track], metres: float) -> None:
+def write_alembic(path: Path, root: Object, tracks: Sequence[Track], metres: float) -> None:
     with scratch_scene() as scene:
         scene.frame_end = scene.frame_start
         for track in tracks:
@@ -52,7 +52,7 @@ def write_alembic(path: Path, root: Any, tracks: Sequence[Track], metres: float)
                 archive[start : start + len(name)] = b"Setpiece".ljust(len(name))[: len(name)]
 
 
-def _run(exporter: Callable[..., Any], scene: Any, path: Path, **settings: Any) -> None:
+def _run(exporter: Callable[..., object], scene: Scene, path: Path, **settings: object) -> None:
     with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0]):
         try:
             exporter(filepath=str(path), export_custom_properties=False, **settings)
@@ -62,7 +62,7 @@ def _run(exporter: Callable[..., Any], scene: Any, path: Path, **settings: Any) 
         raise InputError(f"Blender could not write {path}.")
 
 
-def _add_geometry(scene: Any, root: Any, metres: float) -> bool:
+def _add_geometry(scene: Scene, root: Object, metres: float) -> bool:
     """The mesh, cropped and edited, and the planes. False if the import has none."""
     sources = [(obj, "mesh") for obj in parts(root, "MESH")] + [(obj, "plane") for obj in parts(root, "PLANE")]
     for source, name in sources:
@@ -77,7 +77,7 @@ def _add_geometry(scene: Any, root: Any, metres: float) -> bool:
     return bool(sources)
 
 
-def _baked_camera(track: Track) -> Any:
+def _baked_camera(track: Track) -> Object:
     data = bpy.data.cameras.new(track.name)
     data.sensor_fit, (data.sensor_width, data.sensor_height) = "HORIZONTAL", track.aperture
     data.shift_x, data.shift_y = (offset / data.sensor_width for offset in track.offset)

@@ -1,3 +1,4 @@
+# mypy: no-strict-optional
 """An import's cameras as they stand in the scene, frame by frame."""
 
 from __future__ import annotations
@@ -7,17 +8,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object, Scene
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.schema import Lens, Pinhole, Scene
+from ...backend.setpiece.schema import Lens, Pinhole
+from ...backend.setpiece.schema import Scene as Result
 from ...backend.setpiece.sequences import numbered
-from ..formats.splats import TO_Z_UP, Array
+from ..formats.arrays import Float64s
+from ..formats.splats import TO_Z_UP
 from ..scene import optics
 from ..scene.imports import parts, shot_of
+from ..scene.settings import settings_of
 
 TO_Y_UP = TO_Z_UP["Y"].T
 _EVEN = 1e-4  # how far a camera's axes may be from square and of one length: 0.1 px at the edge of a frame
@@ -28,7 +32,7 @@ class Exposure:
     """A photo, or one frame of the shot."""
 
     frame: int
-    pose: Array  # (4, 4) camera to world, in metres and Blender's axes
+    pose: Float64s  # (4, 4) camera to world, in metres and Blender's axes
     lens_mm: float
     plate: str  # from the result folder, and from the export's
     pinhole: Pinhole  # of the whole plate
@@ -56,7 +60,7 @@ class Track:
 
 
 @contextlib.contextmanager
-def scratch_scene() -> Iterator[Any]:
+def scratch_scene() -> Iterator[Scene]:
     """Stepping through it evaluates only what is linked into it. Its objects go with it, and their data if unused."""
     scene = bpy.data.scenes.new("Setpiece Export")
     try:
@@ -68,11 +72,11 @@ def scratch_scene() -> Iterator[Any]:
         bpy.data.batch_remove([scene, *objects, *owned, *(each for each in actions if each and each.users == 1)])
 
 
-def tracks_of(root: Any, result: Scene, frame: int, metres: float) -> list[Track]:
+def tracks_of(root: Object, result: Result, frame: int, metres: float) -> list[Track]:
     """The shot comes first. Photos are taken at `frame`, and `metres` is the length of a Blender unit."""
     tracks, photos = [], {camera.name: camera for camera in result.cameras}
     if result.shot and (camera := shot_of(root)):
-        first, last = camera.setpiece.frames
+        first, last = settings_of(camera).frames
         slip = result.shot.frames[0].number - first
         solved = {each.number: (each.name, result.lenses[each.lens]) for each in result.shot.frames}
         track = _track(camera, "shot", range(first, last + 1), metres)
@@ -82,7 +86,7 @@ def tracks_of(root: Any, result: Scene, frame: int, metres: float) -> list[Track
             track.exposures[index] = replace(exposure, plate=plate, solved=solved.get(number))
         tracks.append(track)
     for camera in parts(root, "CAMERA"):
-        if photo := photos.pop(camera.setpiece.photo, None):  # of a camera and its duplicates, the first
+        if photo := photos.pop(settings_of(camera).photo, None):  # of a camera and its duplicates, the first
             name = "photo_" + re.sub(r"\W", "_", PurePosixPath(photo.plate).stem, flags=re.ASCII)
             track = _track(camera, name, range(frame, frame + 1), metres)
             seen = replace(track.exposures[0], plate=photo.plate, solved=(photo.name, result.lenses[photo.lens]))
@@ -90,7 +94,7 @@ def tracks_of(root: Any, result: Scene, frame: int, metres: float) -> list[Track
     return tracks
 
 
-def rigid(matrix: Array, metres: float, name: str) -> Array:
+def rigid(matrix: Float64s, metres: float, name: str) -> Float64s:
     """A world matrix without its scale, in metres."""
     axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, 0])
     if not (np.abs(axes.T @ axes - np.eye(3)).max() < _EVEN and np.cross(axes[0], axes[1]) @ axes[2] > 0):
@@ -98,7 +102,7 @@ def rigid(matrix: Array, metres: float, name: str) -> Array:
     return np.block([[axes, matrix[:3, 3:] * metres], [0, 0, 0, 1]])
 
 
-def _track(camera: Any, name: str, frames: range, metres: float) -> Track:
+def _track(camera: Object, name: str, frames: range, metres: float) -> Track:
     """Blender evaluates a copy, so that constraints, edited keys and an animated root all count."""
     exposures = []
     with scratch_scene() as scene:
@@ -110,4 +114,4 @@ def _track(camera: Any, name: str, frames: range, metres: float) -> Track:
             pose, lens = rigid(np.array(evaluated.matrix_world, float), metres, camera.name), evaluated.data.lens
             exposures.append(Exposure(frame, pose, lens, "", optics.pinhole(camera, lens, whole_plate=True), None))
     clipping = camera.data.clip_start * metres, camera.data.clip_end * metres
-    return Track(name, camera.setpiece.fps, optics.pinhole(camera, 1.0), clipping, exposures)
+    return Track(name, settings_of(camera).fps, optics.pinhole(camera, 1.0), clipping, exposures)

@@ -1,13 +1,17 @@
+# mypy: no-strict-optional
 """Attributes of meshes and point clouds, as arrays."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Literal, cast
 
 import numpy as np
+from bpy.types import FloatVectorAttribute, Mesh, Object, PointCloud
 
-from ..formats.splats import Array
+from ..formats.arrays import Float32s, Floats
 
+Kind = Literal["FLOAT2", "FLOAT_VECTOR", "FLOAT4", "FLOAT_COLOR", "QUATERNION"]
+_Filled = FloatVectorAttribute  # stands for every subclass of Attribute, which alone have `data`
 _FIELDS = {
     "FLOAT2": ("vector", 2),
     "FLOAT_VECTOR": ("vector", 3),
@@ -17,13 +21,15 @@ _FIELDS = {
 }
 
 
-def put(data: Any, name: str, kind: str, values: Array, domain: str = "POINT") -> None:
+def put(
+    data: Mesh | PointCloud, name: str, kind: Kind, values: Floats, domain: Literal["POINT", "CORNER"] = "POINT"
+) -> None:
     attribute = data.attributes.get(name) or data.attributes.new(name, kind, domain)
     attribute.data.foreach_set(_FIELDS[kind][0], np.ascontiguousarray(values, np.float32).ravel())
 
 
-def get(data: Any, name: str) -> Array:
-    attribute = data.attributes[name]
+def get(obj: Object, name: str) -> Float32s:
+    attribute = cast(_Filled, obj.data.attributes[name])
     field, width = _FIELDS[attribute.data_type]
     values = np.empty((len(attribute.data), width), np.float32)
     attribute.data.foreach_get(field, values.ravel())

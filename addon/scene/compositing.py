@@ -1,21 +1,24 @@
+# mypy: no-strict-optional
 """Sets a scene up to render objects into a camera's plate."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 
 import bpy
+from bpy.types import CompositorNodeImage, Node, NodeTree, Object, Scene
 
 from ...backend.setpiece.errors import InputError
 from . import cameras, optics, shots, viewport
 from .imports import lit_switch, parts, plate_of, show
-from .nodes import COLUMN_WIDTH, ROW_HEIGHT, Socket, Tree
+from .nodes import COLUMN_WIDTH, ROW_HEIGHT, Socket, Tree, configure
+from .settings import settings_of
 
 PLATE, FRAME, OVER = "Setpiece Plate", "Setpiece Frame", "Setpiece Over"  # nodes
 IN_A_GROUP = bpy.app.version >= (5, 0, 0)  # before that, a scene holds its own tree
 
 
-def set_up_shot(scene: Any, root: Any, camera: Any) -> None:
+def set_up_shot(scene: Scene, root: Object, camera: Object) -> None:
     if not (plate := plate_of(camera)):
         raise InputError(f"{camera.name} has lost its plate, which was its background image.")
     if plate.image_user.frame_offset > shots.LAST_FRAME:
@@ -23,10 +26,11 @@ def set_up_shot(scene: Any, root: Any, camera: Any) -> None:
     if not hasattr(scene, "cycles"):
         raise InputError("Shadow catchers need Cycles. Enable it in Preferences > Add-ons.")
     cameras.activate(scene, camera)
-    if camera.setpiece.fps:
-        shots.use_timing(scene, camera.setpiece.frames, camera.setpiece.fps)
+    if settings_of(camera).fps:
+        shots.use_timing(scene, settings_of(camera).frames, settings_of(camera).fps)
     render = scene.render
-    render.engine, render.film_transparent, render.use_compositing = "CYCLES", True, True
+    render.engine = "CYCLES"  # type: ignore[assignment]
+    render.film_transparent = render.use_compositing = True
     render.resolution_percentage = 100
     if plate.image.colorspace_settings.name == "sRGB":  # any other transform would change the plate's colours
         viewport.use_photo_colours(scene, None)
@@ -47,35 +51,35 @@ def set_up_shot(scene: Any, root: Any, camera: Any) -> None:
     follow(scene, camera)
 
 
-def follow(scene: Any, camera: Any) -> None:
+def follow(scene: Scene, camera: Object) -> None:
     """If the shot has been set up, give the compositor this camera's plate."""
     tree, plate = _tree(scene), plate_of(camera)
     if tree and plate and PLATE in tree.nodes:
-        tree.nodes[PLATE].image = plate.image
-        shots.play_as(tree.nodes[PLATE], plate)
+        node = cast(CompositorNodeImage, tree.nodes[PLATE])
+        node.image = plate.image
+        shots.play_as(node, plate)
         if FRAME in tree.nodes:
             _crop_overscan(tree.nodes[FRAME], camera)
 
 
-def _crop_overscan(crop: Any, camera: Any) -> None:
-    width, height = camera.setpiece.resolution
+def _crop_overscan(crop: Node, camera: Object) -> None:
+    width, height = settings_of(camera).resolution
     x, y = optics.hidden_margin(camera)
     crop.mute = not (x or y)
     if "Width" in crop.inputs:  # from Blender 4.5
-        for name, value in {"X": x, "Y": y, "Width": width, "Height": height, "Alpha Crop": False}.items():
-            crop.inputs[name].default_value = value
+        configure(crop, X=x, Y=y, Width=width, Height=height, Alpha_Crop=False)
     else:
-        crop.use_crop_size, crop.min_x, crop.max_x, crop.min_y, crop.max_y = True, x, x + width, y + height, y
+        configure(crop, use_crop_size=True, min_x=x, max_x=x + width, min_y=y + height, max_y=y)
 
 
-def _has_plate(tree: Any) -> bool:
+def _has_plate(tree: NodeTree) -> bool:
     return all(name in tree.nodes and tree.nodes[name].outputs[0].is_linked for name in (PLATE, OVER))
 
 
-def _tree(scene: Any, create: bool = False) -> Any:
+def _tree(scene: Scene, create: bool = False) -> NodeTree | None:
     if not IN_A_GROUP:
         scene.use_nodes = scene.use_nodes or create
-        return scene.node_tree
+        return scene.node_tree  # type: ignore[attr-defined]
     group = scene.compositing_node_group
     if create and not group:
         scene.compositing_node_group = bpy.data.node_groups.new("Compositor", "CompositorNodeTree")
@@ -84,7 +88,7 @@ def _tree(scene: Any, create: bool = False) -> Any:
     return scene.compositing_node_group
 
 
-def _lay_over_plate(scene: Any, data: Any) -> None:
+def _lay_over_plate(scene: Scene, data: NodeTree) -> None:
     """Insert the plate just before the output. Whatever fed the output is the foreground, and no node is removed."""
     for name in (PLATE, FRAME, OVER):  # what is left of an earlier set-up that the user took apart
         if name in data.nodes:
@@ -99,15 +103,15 @@ def _lay_over_plate(scene: Any, data: Any) -> None:
     over = tree.node("CompositorNodeAlphaOver", *(() if IN_A_GROUP else (1.0,)), scaled, render, name=OVER)
     data.links.new(over.output, output.inputs[0])
 
-    x, y = output.location
+    x, y = output.location[:]
     places = {plate: (-2, -2), scaled: (-1, -2), over: (0, -1), render: (-2, 0)}
     for socket, (column, row) in places.items():
-        if socket.output.node not in theirs:
-            socket.output.node.location = x + column * COLUMN_WIDTH, y + row * ROW_HEIGHT
+        if socket.node not in theirs:
+            socket.node.location = x + column * COLUMN_WIDTH, y + row * ROW_HEIGHT
     output.location.x += COLUMN_WIDTH
 
 
-def _fit_to_render(data: Any) -> None:
+def _fit_to_render(data: NodeTree) -> None:
     """Crop the plate to the camera's frame, and scale that to the render's own size.
 
     Scaling by the percentage rounds the size differently, which shifts the plate and can leave an edge unfilled.
@@ -120,16 +124,14 @@ def _fit_to_render(data: Any) -> None:
         data.links.new(plate.outputs[0], crop.inputs[0])
         data.links.new(crop.outputs[0], scale.inputs[0])
         if IN_A_GROUP:
-            settings = {"Type": "Render Size", "Frame Type": "Crop", "Extension X": "Extend", "Extension Y": "Extend"}
-            for name, value in settings.items():
-                scale.inputs[name].default_value = value
+            configure(scale, Type="Render Size", Frame_Type="Crop", Extension_X="Extend", Extension_Y="Extend")
         else:
-            scale.space, scale.frame_method = "RENDER_SIZE", "CROP"
+            configure(scale, space="RENDER_SIZE", frame_method="CROP")
 
 
-def _output(data: Any) -> Any:
+def _output(data: NodeTree) -> Node:
     kind = "NodeGroupOutput" if IN_A_GROUP else "CompositorNodeComposite"
     if IN_A_GROUP and not any(getattr(item, "in_out", "") == "OUTPUT" for item in data.interface.items_tree):
-        data.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
+        data.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")  # type: ignore[arg-type]
     outputs = [node for node in data.nodes if node.bl_idname == kind] or [data.nodes.new(kind)]
     return max(outputs, key=lambda node: (getattr(node, "is_active_output", True), node.inputs[0].is_linked))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from bpy.types import Object
 
 from ...backend.setpiece.errors import InputError
 from ..formats.splats import TO_Z_UP, Splats, joined
@@ -15,7 +15,7 @@ from .imports import world_matrix
 from .splats import read_splats
 
 
-def export_splats(objects: Sequence[Any], path: Path, encode: Callable[[Splats], bytes], up: str) -> int:
+def export_splats(objects: Sequence[Object], path: Path, encode: Callable[[Splats], bytes], up: str) -> int:
     """Give the number written. A failure leaves a file that was at `path` as it was."""
     placed = []
     for obj in objects:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from bpy.types import Object, Scene
 from mathutils import Matrix, Vector
 
 from ...backend.setpiece.errors import InputError
 from . import cameras
 from .imports import SOLID, metres_per_unit, parts, world_matrix
+from .settings import settings_of
 
 Point = Sequence[float]
 
@@ -21,26 +22,26 @@ _TOO_CLOSE = 1e-4  # in the result's units, where the subject is about 4 away: a
 _THINNEST = 0.01  # a floor's points must spread across their line by this share of their spread along it
 
 
-def place(root: Any, matrix: Matrix) -> None:
+def place(root: Object, matrix: Matrix) -> None:
     root.matrix_world = matrix
     cameras.fit_clipping(root, matrix.median_scale)
 
 
-def move(root: Any, change: Matrix) -> None:
+def move(root: Object, change: Matrix) -> None:
     place(root, change @ world_matrix(root))
 
 
-def set_scale(scene: Any, root: Any, first: Point, second: Point, distance: float) -> None:
+def set_scale(scene: Scene, root: Object, first: Point, second: Point, distance: float) -> None:
     """About the world's origin, so that a floor and an origin that were set stay."""
     _check_length(distance)
     span = (Vector(second) - Vector(first)).length
     if not span > _TOO_CLOSE * world_matrix(root).median_scale:
         raise InputError("The two points are in one place. Pick two that are far apart.")
     move(root, Matrix.Scale(distance / span, 4))
-    root.setpiece.real_scale = metres_per_unit(scene, root)
+    settings_of(root).real_scale = metres_per_unit(scene, root)
 
 
-def set_camera_height(scene: Any, root: Any, camera: Any, height: float) -> None:
+def set_camera_height(scene: Scene, root: Object, camera: Object, height: float) -> None:
     """Above Z = 0. An import that has only cameras has no scale, and is lifted instead."""
     _check_length(height)
     present = world_matrix(camera).translation.z
@@ -52,7 +53,7 @@ def set_camera_height(scene: Any, root: Any, camera: Any, height: float) -> None
         raise InputError(f"{camera.name} is not above the floor. Set the floor first.")
 
 
-def set_floor(root: Any, points: Sequence[Point]) -> None:
+def set_floor(root: Object, points: Sequence[Point]) -> None:
     """Tilt and lift the plane that fits the points best to Z = 0, with the cameras above it."""
     given = np.array(points, float).reshape(-1, 3)
     if len(given) < 3 or not np.isfinite(given).all():
@@ -61,20 +62,20 @@ def set_floor(root: Any, points: Sequence[Point]) -> None:
     _, spread, axes = np.linalg.svd(given - centre, full_matrices=False)
     if not spread[1] > _THINNEST * spread[0]:
         raise InputError("The points lie on one line. Pick three that make a wide triangle.")
-    eyes = [world_matrix(camera).translation for camera in parts(root, "CAMERA")]
+    eyes = [world_matrix(camera).translation[:] for camera in parts(root, "CAMERA")]
     above = np.median(eyes, axis=0) - centre if eyes else np.array(UP)
     normal = Vector(axes[2] if axes[2] @ above > 0 else -axes[2])
     tilt = normal.rotation_difference(UP).to_matrix().to_4x4()
     move(root, Matrix.Translation((*centre[:2], 0)) @ tilt @ Matrix.Translation(-centre))
 
 
-def set_origin(root: Any, point: Point) -> None:
+def set_origin(root: Object, point: Point) -> None:
     if not np.isfinite(point).all():
         raise InputError("The origin must be a point of finite numbers.")
     move(root, Matrix.Translation([-number for number in point]))
 
 
-def set_axis(root: Any, first: Point, second: Point, axis: str) -> None:
+def set_axis(root: Object, first: Point, second: Point, axis: str) -> None:
     """Turn about Z until the way from the first point to the second, seen from above, runs along the axis."""
     if axis not in AXES:
         raise InputError(f"The axis is one of {', '.join(AXES)}, not {axis!r}.")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import cast
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
+from ..formats.arrays import Floats
 from ..formats.glb import Surface
-from ..formats.splats import Array
 from . import attributes
 from .imports import LIT_SWITCH
 from .nodes import Socket, Tree, material_tree
@@ -17,14 +18,14 @@ from .textures import exporters_shader
 ROUGHNESS = 0.8  # the photos already hold the highlights
 
 
-def mesh_object(surface: Surface, name: str) -> Any:
-    mesh: Any = bpy.data.meshes.new(name)
+def mesh_object(surface: Surface, name: str) -> Object:
+    mesh = bpy.data.meshes.new(name)
     corners = surface.triangles.size
     mesh.vertices.add(len(surface.vertices))
     mesh.loops.add(corners)
     mesh.polygons.add(len(surface.triangles))
     attributes.put(mesh, "position", "FLOAT_VECTOR", surface.vertices)
-    mesh.attributes[".corner_vert"].data.foreach_set("value", surface.triangles.ravel())
+    cast(bpy.types.IntAttribute, mesh.attributes[".corner_vert"]).data.foreach_set("value", surface.triangles.ravel())
     mesh.polygons.foreach_set("loop_start", np.arange(0, corners, 3, dtype=np.int32))
     mesh.uv_layers.new(name="UVMap", do_init=False)
     attributes.put(mesh, "UVMap", "FLOAT2", surface.uvs, "CORNER")
@@ -57,7 +58,7 @@ def finish_unlit(tree: Tree, colour: Socket) -> None:
     tree.finish("ShaderNodeOutputMaterial", mix)
 
 
-def points_object(positions: Array, name: str) -> Any:
+def points_object(positions: Floats, name: str) -> Object:
     """Loose vertices, which Blender draws as dots and can snap to."""
     mesh = bpy.data.meshes.new(name)
     mesh.vertices.add(len(positions))

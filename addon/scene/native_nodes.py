@@ -6,9 +6,8 @@ For a render, these nodes therefore flatten each splat into its footprint, where
 
 from __future__ import annotations
 
-from typing import Any
-
 import bpy
+from bpy.types import NodeTree
 
 from .footprints import ROTATION, SCALE, active_camera, footprint, has_no_footprints
 from .nodes import modifier_tree
@@ -17,7 +16,7 @@ NAME = "Setpiece Splat Footprints"
 THICKNESS = 0.01  # of a flattened splat, as a share of its shorter side
 
 
-def footprint_group() -> Any:
+def footprint_group() -> NodeTree:
     if NAME in bpy.data.node_groups:
         return bpy.data.node_groups[NAME]
     tree, splats = modifier_tree(NAME)

@@ -1,11 +1,13 @@
+# mypy: no-strict-optional
 """Writes node trees as expressions."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import bpy
+from bpy.types import Node, NodeInputs, NodeOutputs, NodeSocket, NodeTree, Object
 
 COLUMN_WIDTH, ROW_HEIGHT = 220, 240
 
@@ -15,29 +17,29 @@ class Socket:
     """A node's output. Arithmetic on it adds Math nodes, or Vector Math nodes if either side is a vector."""
 
     tree: Tree
-    output: Any
+    output: NodeSocket
 
     @property
-    def node(self) -> Any:
+    def node(self) -> Node:
         return self.output.node
 
     def __getitem__(self, name: str) -> Socket:
         """Another output of the same node."""
-        return Socket(self.tree, _available(self.output.node.outputs, name))
+        return Socket(self.tree, _available(self.node.outputs, name))
 
-    def __add__(self, other: Any) -> Socket:
+    def __add__(self, other: Operand) -> Socket:
         return self.math("ADD", other)
 
-    def __sub__(self, other: Any) -> Socket:
+    def __sub__(self, other: Operand) -> Socket:
         return self.math("SUBTRACT", other)
 
-    def __mul__(self, other: Any) -> Socket:
+    def __mul__(self, other: Operand) -> Socket:
         return self.math("MULTIPLY", other)
 
-    def __truediv__(self, other: Any) -> Socket:
+    def __truediv__(self, other: Operand) -> Socket:
         return self.math("DIVIDE", other)
 
-    def math(self, operation: str, *others: Any) -> Socket:
+    def math(self, operation: str, *others: Operand) -> Socket:
         operands = (self, *others)
         if not any(isinstance(operand, Socket) and operand.output.type in ("VECTOR", "RGBA") for operand in operands):
             return self.tree.node("ShaderNodeMath", *operands, operation=operation)
@@ -51,30 +53,26 @@ class Socket:
         parts = self.tree.node("ShaderNodeSeparateXYZ", self)
         return parts["X"], parts["Y"], parts["Z"]
 
-    def choose(self, if_true: Any, if_false: Any, kind: str = "VECTOR") -> Socket:
+    def choose(self, if_true: object, if_false: object, kind: str = "VECTOR") -> Socket:
         return self.tree.node("GeometryNodeSwitch", self, if_false, if_true, input_type=kind)
 
 
+Operand = Socket | float
+
+
 class Tree:
-    def __init__(self, data: Any, clear: bool = True) -> None:
+    def __init__(self, data: NodeTree, clear: bool = True) -> None:
         self.data = data
         if clear:
             data.nodes.clear()
 
-    def node(self, kind: str, /, *inputs: Any, **settings: Any) -> Socket:
-        """Add a node and give its first output. Capitalised settings name inputs; the others are properties."""
+    def node(self, kind: str, /, *inputs: object, **settings: object) -> Socket:
+        """Add a node and give its first output. It takes what `configure` does."""
         node = self.data.nodes.new(kind)
-        named = {name.replace("_", " "): settings.pop(name) for name in list(settings) if name[0].isupper()}
-        for name, value in settings.items():
-            setattr(node, name, value)
-        for key, value in (dict(enumerate(inputs)) | named).items():
-            if isinstance(value, Socket):
-                self.data.links.new(value.output, _available(node.inputs, key))
-            else:
-                _available(node.inputs, key).default_value = value
+        configure(node, *inputs, **settings)
         return Socket(self, _available(node.outputs, 0) if node.outputs else None)
 
-    def vector(self, x: Any, y: Any, z: Any) -> Socket:
+    def vector(self, x: Operand, y: Operand, z: Operand) -> Socket:
         return self.node("ShaderNodeCombineXYZ", x, y, z)
 
     def attribute(self, name: str, kind: str = "FLOAT_VECTOR") -> Socket:
@@ -84,7 +82,7 @@ class Tree:
         node = "GeometryNodeStoreNamedAttribute"
         return self.node(node, geometry, Name=name, Value=value, data_type=kind, domain=domain)
 
-    def driven(self, label: str, expression: str, owner: Any = None, /, **paths: str) -> Socket:
+    def driven(self, label: str, expression: str, owner: Object | None = None, /, **paths: str) -> Socket:
         """A number that follows properties of an object, or else of the active scene. It needs no Python to run."""
         value = self.node("ShaderNodeValue", label=label)
         driver = value.output.driver_add("default_value").driver
@@ -111,12 +109,16 @@ class Tree:
 
 def modifier_tree(name: str) -> tuple[Tree, Socket]:
     """A new geometry-node group, and the geometry that enters it."""
-    group: Any = bpy.data.node_groups.new(name, "GeometryNodeTree")
+    group = cast(bpy.types.GeometryNodeTree, bpy.data.node_groups.new(name, "GeometryNodeTree"))
     group.is_modifier = True
     for side in ("INPUT", "OUTPUT"):
-        group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+        group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")  # type: ignore[arg-type]
     tree = Tree(group)
     return tree, tree.node("NodeGroupInput")
+
+
+def add_modifier(obj: Object, name: str, group: NodeTree) -> None:
+    cast(bpy.types.NodesModifier, obj.modifiers.new(name, "NODES")).node_group = group
 
 
 def material_tree(name: str) -> tuple[Tree, bpy.types.Material]:
@@ -128,6 +130,18 @@ def material_tree(name: str) -> tuple[Tree, bpy.types.Material]:
     return Tree(material.node_tree), material
 
 
-def _available(sockets: Any, key: int | str) -> Any:
+def configure(node: Node, /, *inputs: object, **settings: object) -> None:
+    """Link or set its inputs. Capitalised settings name inputs; the others are properties."""
+    named = {name.replace("_", " "): settings.pop(name) for name in list(settings) if name[0].isupper()}
+    for name, value in settings.items():
+        setattr(node, name, value)
+    for key, value in (dict(enumerate(inputs)) | named).items():
+        if isinstance(value, Socket):
+            value.tree.data.links.new(value.output, _available(node.inputs, key))
+        else:
+            _available(node.inputs, key).default_value = value  # type: ignore[attr-defined]
+
+
+def _available(sockets: NodeInputs | NodeOutputs, key: int | str) -> NodeSocket:
     shown = [socket for socket in sockets if socket.enabled]
     return shown[key] if isinstance(key, int) else next(socket for socket in shown if socket.name == key)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from bpy.types import Object
 
 from ...backend.setpiece.schema import Pinhole
 from .imports import plate_of
+from .settings import settings_of
 
 
-def fit(camera: Any, plate: Pinhole, sensor_mm: float, margin: tuple[int, int] = (0, 0)) -> None:
+def fit(camera: Object, plate: Pinhole, sensor_mm: float, margin: tuple[int, int] = (0, 0)) -> None:
     """Frame the plate less its margin, whose long side then covers `sensor_mm`."""
-    own, data = camera.setpiece, camera.data
+    own, data = settings_of(camera), camera.data
     own.resolution, own.margin = (plate.width - 2 * margin[0], plate.height - 2 * margin[1]), margin
     long_side = max(own.resolution)
     data.sensor_fit = "HORIZONTAL" if own.resolution[0] == long_side else "VERTICAL"
@@ -20,9 +21,9 @@ def fit(camera: Any, plate: Pinhole, sensor_mm: float, margin: tuple[int, int] =
     _line_up_plate(camera)
 
 
-def set_overscan(camera: Any, on: bool) -> None:
+def set_overscan(camera: Object, on: bool) -> None:
     """Widen the sensor and the resolution to the whole plate, or narrow them again. Every pixel keeps its ray."""
-    own, data = camera.setpiece, camera.data
+    own, data = settings_of(camera), camera.data
     if on == own.overscanned:
         return
     pitch, side = millimetres_per_pixel(camera), _fitted_side(camera)
@@ -33,36 +34,36 @@ def set_overscan(camera: Any, on: bool) -> None:
     _line_up_plate(camera)
 
 
-def millimetres_per_pixel(camera: Any) -> float:
+def millimetres_per_pixel(camera: Object) -> float:
     data = camera.data
     return float(data.sensor_height if data.sensor_fit == "VERTICAL" else data.sensor_width) / _fitted_side(camera)
 
 
-def pinhole(camera: Any, lens_mm: float, whole_plate: bool = False) -> Pinhole:
+def pinhole(camera: Object, lens_mm: float, whole_plate: bool = False) -> Pinhole:
     """What the camera renders at this focal length, or else its whole plate."""
-    width, height = plate_size(camera) if whole_plate else camera.setpiece.resolution
+    width, height = plate_size(camera) if whole_plate else settings_of(camera).resolution
     data, side = camera.data, _fitted_side(camera)
     centre = width / 2 - data.shift_x * side, height / 2 + data.shift_y * side
     return Pinhole(width, height, lens_mm / millimetres_per_pixel(camera), *centre)
 
 
-def plate_size(camera: Any) -> tuple[int, int]:
-    (width, height), (across, down) = camera.setpiece.resolution, hidden_margin(camera)
+def plate_size(camera: Object) -> tuple[int, int]:
+    (width, height), (across, down) = settings_of(camera).resolution, hidden_margin(camera)
     return width + 2 * across, height + 2 * down
 
 
-def hidden_margin(camera: Any) -> tuple[int, int]:
+def hidden_margin(camera: Object) -> tuple[int, int]:
     """The pixels of the plate that lie outside the camera's frame, on each side."""
-    return (0, 0) if camera.setpiece.overscanned else camera.setpiece.margin[:]
+    return (0, 0) if settings_of(camera).overscanned else settings_of(camera).margin[:]
 
 
-def _fitted_side(camera: Any) -> int:
+def _fitted_side(camera: Object) -> int:
     """The side of the picture, in pixels, that Blender measures the sensor and the shifts along."""
-    width, height = camera.setpiece.resolution
+    width, height = settings_of(camera).resolution
     return int({"HORIZONTAL": width, "VERTICAL": height, "AUTO": max(width, height)}[camera.data.sensor_fit])
 
 
-def _line_up_plate(camera: Any) -> None:
+def _line_up_plate(camera: Object) -> None:
     if background := plate_of(camera):
-        sides = zip(plate_size(camera), camera.setpiece.resolution, strict=True)
+        sides = zip(plate_size(camera), settings_of(camera).resolution, strict=True)
         background.frame_method, background.scale = "FIT", max(plate / frame for plate, frame in sides)

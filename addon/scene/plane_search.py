@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..formats.splats import Array
+from ..formats.arrays import Floats
 
 GUESSES, MOST_PLANES = 600, 10
 NEIGHBOURS = (
@@ -24,15 +24,15 @@ OUTLINE = (1, 99)  # percentiles
 
 @dataclass(frozen=True)
 class Plane:
-    normal: Array  # towards the cameras
-    points: Array
+    normal: Floats  # towards the cameras
+    points: Floats
 
     @property
-    def centre(self) -> Array:
+    def centre(self) -> Floats:
         return self.points.mean(0)
 
 
-def floor_and_walls(points: Array, eye: Array) -> list[Array]:
+def floor_and_walls(points: Floats, eye: Floats) -> list[Floats]:
     """Rectangles (4, 3), anticlockwise as seen from `eye`: the floor first, then walls that stand square on it.
 
     Z is roughly up. The list is empty if there is no floor."""
@@ -55,7 +55,7 @@ def floor_and_walls(points: Array, eye: Array) -> list[Array]:
     return [_rectangle(floor.points, along, np.cross(up, along)), *walls]
 
 
-def _planes(points: Array, eye: Array, thickness: float) -> Iterator[Plane]:
+def _planes(points: Floats, eye: Floats, thickness: float) -> Iterator[Plane]:
     """The fullest comes first."""
     chance, least = np.random.default_rng(0), max(12, LEAST_SHARE * len(points))
     for _ in range(MOST_PLANES):
@@ -74,7 +74,7 @@ def _planes(points: Array, eye: Array, thickness: float) -> Iterator[Plane]:
         points = points[~about]
 
 
-def _best_guess(points: Array, thickness: float, chance: np.random.Generator) -> tuple[Array, Array]:
+def _best_guess(points: Floats, thickness: float, chance: np.random.Generator) -> tuple[Floats, Floats]:
     seeds = points[chance.integers(len(points), size=GUESSES)]
     some = points[chance.integers(len(points), size=10 * NEIGHBOURS)]
     nearest = np.argsort(((seeds[:, None] - some) ** 2).sum(2), axis=1)
@@ -86,12 +86,12 @@ def _best_guess(points: Array, thickness: float, chance: np.random.Generator) ->
     return normals[best], seeds[best]
 
 
-def _rectangle(points: Array, right: Array, up: Array, heights: tuple[float, float] | None = None) -> Array:
+def _rectangle(points: Floats, right: Floats, up: Floats, heights: tuple[float, float] | None = None) -> Floats:
     centre = points.mean(0)
     left, far_right = np.percentile((points - centre) @ right, OUTLINE)
     low, high = heights or np.percentile((points - centre) @ up, OUTLINE)
     return centre + np.outer([left, far_right, far_right, left], right) + np.outer([low, low, high, high], up)
 
 
-def _unit(vector: Array) -> Array:
+def _unit(vector: Floats) -> Floats:
     return vector / np.linalg.norm(vector)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
 from ...backend.setpiece.errors import InputError
-from ..formats.splats import Array
+from ..formats.arrays import Floats
 from . import attributes, layout
 from .box import kept
 from .imports import adopt, parts, world_matrix
@@ -17,7 +18,7 @@ from .plane_search import floor_and_walls
 SAMPLES = 5000
 
 
-def add_planes(root: Any) -> list[Any]:
+def add_planes(root: Object) -> list[Object]:
     """In place of those found before. They are drawn as outlines, and not rendered."""
     rectangles, to_root = _find(root), np.array(world_matrix(root).inverted_safe())
     for earlier in parts(root, "PLANE"):
@@ -33,7 +34,7 @@ def add_planes(root: Any) -> list[Any]:
     return planes
 
 
-def level(root: Any) -> None:
+def level(root: Object) -> None:
     """Stand the import on its floor, and turn it the short way until its largest wall runs along an axis."""
     floor, *walls = _find(root)
     before = world_matrix(root).copy()
@@ -45,15 +46,15 @@ def level(root: Any) -> None:
         layout.set_axis(root, first, second, ("-" if way[along] < 0 else "") + "XY"[along])
 
 
-def transformed(points: Array, matrix: Array) -> Array:
+def transformed(points: Floats, matrix: Floats) -> Floats:
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
-def _find(root: Any) -> list[Array]:
+def _find(root: Object) -> list[Floats]:
     sources = parts(root, "MESH") or parts(root, "POINTS") or parts(root, "SPLATS")
     if not sources:
         raise InputError("This import has no mesh and no points to find a floor in.")
-    eyes = [world_matrix(camera).translation for camera in parts(root, "CAMERA")]
+    eyes = [world_matrix(camera).translation[:] for camera in parts(root, "CAMERA")]
     points = _samples(sources[0], eyes)
     eye = np.median(eyes, axis=0) if eyes else np.percentile(points, [50, 50, 99], axis=0).diagonal()
     if not (rectangles := floor_and_walls(points, eye)):
@@ -61,9 +62,9 @@ def _find(root: Any) -> list[Array]:
     return rectangles
 
 
-def _samples(obj: Any, eyes: list[Any]) -> Array:
+def _samples(obj: Object, eyes: Sequence[layout.Point]) -> Floats:
     """World points inside the box. A mesh is sampled by how large its faces look from the cameras."""
-    positions, to_world = attributes.get(obj.data, "position"), np.array(world_matrix(obj), float)
+    positions, to_world = attributes.get(obj, "position"), np.array(world_matrix(obj), float)
     weights = np.ones(len(positions))
     if faces := len(getattr(obj.data, "polygons", ())):
         positions, areas = np.empty((faces, 3), np.float32), np.empty(faces, np.float32)

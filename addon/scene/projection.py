@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
+
+from bpy.types import Material, Object, ShaderNodeTexImage
 
 from ...backend.setpiece.errors import InputError
 from . import optics, shots
@@ -15,7 +17,7 @@ MARK = "setpiece_projection"  # a custom property of the material
 UNSEEN_GREY = 0.18
 
 
-def project(camera: Any, objects: Sequence[Any]) -> Any:
+def project(camera: Object, objects: Sequence[Object]) -> Material:
     """Fill the objects' own material slots, which leaves their meshes' materials as they are. Gives the material."""
     if not (objects and all(obj.type in SURFACES and not obj.library for obj in objects)):
         raise InputError("Project onto meshes, curves or text of this file.")
@@ -33,14 +35,14 @@ def project(camera: Any, objects: Sequence[Any]) -> Any:
     return material
 
 
-def remove(objects: Sequence[Any]) -> None:
+def remove(objects: Sequence[Object]) -> None:
     for slot in (slot for obj in objects for slot in obj.material_slots):
-        if slot.link == "OBJECT" and slot.material and MARK in slot.material:
+        if slot.link == "OBJECT" and slot.material and slot.material.get(MARK):
             slot.material = None
             slot.link = "DATA"
 
 
-def _material(camera: Any) -> Any:
+def _material(camera: Object) -> Material:
     plate, pinhole = plate_of(camera), optics.pinhole(camera, 1.0, whole_plate=True)
     tree, material = material_tree(f"{camera.name} Projection")
     material[MARK] = True
@@ -48,7 +50,7 @@ def _material(camera: Any) -> Any:
     zoom = tree.driven("Focal Length", "lens", camera, lens="data.lens") * -pinhole.focal / z
     u, v = (x * zoom + pinhole.cx) / pinhole.width, (y * zoom + (pinhole.height - pinhole.cy)) / pinhole.height
     colour = tree.node("ShaderNodeTexImage", tree.vector(u, v, 0), image=plate.image, extension="EXTEND")
-    shots.play_as(colour.output.node.image_user, plate)
+    shots.play_as(cast(ShaderNodeTexImage, colour.node).image_user, plate)
     seen = z.math("LESS_THAN", 0) * u.math("COMPARE", 0.5, 0.5) * v.math("COMPARE", 0.5, 0.5)
     finish_unlit(tree, (colour - UNSEEN_GREY) * seen + UNSEEN_GREY)
     return material

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import bpy
 import numpy as np
@@ -12,11 +13,13 @@ from mathutils import Matrix
 
 from ...backend.setpiece.errors import InputError
 from ..formats.arrays import Bytes
+from ..formats.decoding import MOST_SPLATS
 from ..formats.sog import META
 from ..formats.splat_files import read_splat_file
 from ..formats.splats import TO_Z_UP
 from .imports import adopt, new_root
 from .mesh import packed_image
+from .settings import settings_of
 from .splats import prepare_to_render, splat_object
 
 
@@ -30,7 +33,7 @@ def import_splats(scene: Scene, paths: Sequence[Path], up: str) -> list[Object]:
         roots.append(root := new_root(scene, path.parent.name if path.name == META else path.stem))
         root.matrix_basis = Matrix(TO_Z_UP[usual_up if up == "AUTO" else up].tolist())
         adopt(root, splat_object(splats, f"{root.name} Splats"), "SPLATS")
-        root.setpiece.notes = notes
+        settings_of(root).notes = notes
     return roots
 
 
@@ -41,9 +44,9 @@ def decoded(picture: bytes) -> Bytes:
     image = packed_image(picture, "Splat Data")
     try:
         image.alpha_mode, image.colorspace_settings.is_data = "CHANNEL_PACKED", True
-        width, height = image.size
-        if image.is_float:
-            raise ValueError("a picture of it has more than 8 bits a channel")
+        width, height = cast(Sequence[int], image.size)
+        if image.is_float or width * height > 2 * MOST_SPLATS:
+            raise ValueError("a picture of it is too large, or has more than 8 bits a channel")
         pixels = np.empty((height, width, 4), np.float32)
         if pixels.size:
             image.pixels.foreach_get(pixels.ravel())

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import bpy
 import numpy as np
+from bpy.types import Image, Material
 
 from .nodes import Socket, material_tree
 
@@ -20,7 +19,7 @@ LEVELS = TILES * TILES
 SIDE = TILES * LEVELS
 
 
-def splat_material() -> Any:
+def splat_material() -> Material:
     if NAME in bpy.data.materials:
         return bpy.data.materials[NAME]
     tree, material = material_tree(NAME)
@@ -40,10 +39,10 @@ def palette_uv(srgb: Socket) -> Socket:
     return (srgb.tree.vector(column * LEVELS + red, row * LEVELS + green, 0) + 0.5) / SIDE
 
 
-def _palette() -> Any:
+def _palette() -> Image:
     y, x = np.mgrid[:SIDE, :SIDE]
     levels = [x % LEVELS, y % LEVELS, y // LEVELS * TILES + x // LEVELS, np.full_like(x, LEVELS - 1)]
-    image: Any = bpy.data.images.new("Setpiece Palette", SIDE, SIDE)
+    image = bpy.data.images.new("Setpiece Palette", SIDE, SIDE)
     image.pixels.foreach_set((np.stack(levels, axis=2) / (LEVELS - 1)).astype(np.float32).ravel())
     image.pack()
     return image

@@ -7,9 +7,10 @@ longest axes.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import bpy
+from bpy.types import NodeTree
 
 from ..formats import harmonics
 from .footprints import BASE, ROTATION, SCALE, active_camera, footprint, has_no_footprints
@@ -33,7 +34,7 @@ def harmonic_name(index: int) -> str:
     return f"radiance:sh_{index - 1}"
 
 
-def quad_group(degree: int) -> Any:
+def quad_group(degree: int) -> NodeTree:
     name = f"Setpiece Splats, Degree {degree}"
     if name in bpy.data.node_groups:
         return bpy.data.node_groups[name]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 from pathlib import Path, PureWindowsPath
+from typing import cast
 
 import bpy
 from bpy.types import Image, Material, ShaderNodeTexImage
@@ -26,19 +27,20 @@ def exporters_shader(tree: Tree, colour: Socket, roughness: float, result: Path)
     """For a tree that has only the image node of `colour` so far, and that shows it.
 
     OBJ takes its texture from a tree's first Principled BSDF, and USD from its first Principled or Diffuse BSDF. USD
-    can write a packed image, so it gets that.
+    can write a packed image, so it gets that. So does glTF, which alone passes over a node that is muted.
     """
     colour.node.name = TEXTURE
     tree.node("ShaderNodeBsdfDiffuse", colour, roughness, label="Shader for USD")
     copy = tree.node("ShaderNodeTexImage", name=FOR_EXPORT, label=FOR_EXPORT, extension="EXTEND")
-    _update(colour.node, copy.node, result, bpy.data.filepath)
+    _update(cast(ShaderNodeTexImage, colour.node), cast(ShaderNodeTexImage, copy.node), result, bpy.data.filepath)
     tree.data.nodes.active = colour.node  # which Solid mode shows, and Texture Paint changes
-    return tree.node("ShaderNodeBsdfPrincipled", Base_Color=copy, Roughness=roughness, label="Shader for FBX and OBJ")
+    label = "Shader for FBX and OBJ"
+    return tree.node("ShaderNodeBsdfPrincipled", Base_Color=copy, Roughness=roughness, label=label, mute=True)
 
 
 @bpy.app.handlers.persistent
 def follow_plates(saved_as: str, *_: object) -> None:
-    """Around a save and after a load: bring each copy up to date, and give it a relative path if its import's plates have one."""
+    """Around a save and after a load: update each copy, with a relative path if its import's plates have one."""
     blend = bpy.data.filepath or saved_as
     for root in (root for root in roots(bpy.data) if not root.library and plates(root)):
         plate = plates(root)[0].image.filepath
@@ -51,7 +53,7 @@ def follow_plates(saved_as: str, *_: object) -> None:
 
 def _image_nodes(material: Material | None) -> tuple[ShaderNodeTexImage, ShaderNodeTexImage] | None:
     if material and material.node_tree and not material.library:
-        shown, copy = (material.node_tree.nodes.get(name) for name in (TEXTURE, FOR_EXPORT))
+        shown, copy = (material.node_tree.nodes.get(name, None) for name in (TEXTURE, FOR_EXPORT))
         if isinstance(shown, ShaderNodeTexImage) and isinstance(copy, ShaderNodeTexImage):
             return shown, copy
     return None

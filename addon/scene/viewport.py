@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
+from bpy.types import Area, Object, Scene, Screen, SpaceView3D
 from mathutils import Matrix, Quaternion, Vector
 
 from .imports import parts
+from .settings import settings_of
 
 VIEW_TRANSFORM = "Standard"
 STEP_BACK = 2.2  # times the farthest camera's distance
@@ -16,11 +17,13 @@ LOOK_DOWN = 0.3  # radians
 FILL = 0.9  # of the view, by a camera's frame
 
 
-def spaces(screens: Iterable[Any]) -> list[Any]:
-    return [area.spaces.active for screen in screens for area in screen.areas if area.type == "VIEW_3D"]
+def spaces(screens: Iterable[Screen]) -> list[SpaceView3D]:
+    return [
+        space for screen in screens for area in screen.areas if isinstance(space := area.spaces.active, SpaceView3D)
+    ]
 
 
-def welcome(root: Any, screens: Iterable[Any], frame: bool = True) -> None:
+def welcome(root: Object, screens: Iterable[Screen], frame: bool = True) -> None:
     """Show a new import in colour and, with `frame`, from a little behind and above its middle camera."""
     cameras = parts(root, "CAMERA")
     for space in spaces(screens):
@@ -30,7 +33,7 @@ def welcome(root: Any, screens: Iterable[Any], frame: bool = True) -> None:
             frame_poses(space, [root.matrix_basis @ camera.matrix_basis for camera in cameras])
 
 
-def frame_poses(space: Any, poses: Sequence[Matrix]) -> None:
+def frame_poses(space: SpaceView3D, poses: Sequence[Matrix]) -> None:
     """The engine puts the subject near the origin."""
     view, middle = space.region_3d, poses[len(poses) // 2]
     if view.view_perspective != "CAMERA":
@@ -43,32 +46,32 @@ def frame_poses(space: Any, poses: Sequence[Matrix]) -> None:
         view.view_rotation = middle.to_quaternion() @ Quaternion((1, 0, 0), -LOOK_DOWN)
 
 
-def move_along(space: Any, change: Matrix) -> None:
+def move_along(space: SpaceView3D, change: Matrix) -> None:
     """Keep an import in view that was moved and scaled by `change`."""
     view = space.region_3d
     view.view_location, view.view_distance = change @ view.view_location, view.view_distance * change.median_scale
     see_as_far_as(space, view.view_distance)
 
 
-def see_as_far_as(space: Any, distance: float) -> None:
+def see_as_far_as(space: SpaceView3D, distance: float) -> None:
     """In a scene of millimetres, Blender's usual clipping ends a metre from the eye."""
     if (more := 10 * distance / space.clip_end) > 1:
         space.clip_start, space.clip_end = space.clip_start * more, space.clip_end * more
 
 
-def use_photo_colours(scene: Any, space: Any) -> None:
-    scene.view_settings.view_transform = VIEW_TRANSFORM
+def use_photo_colours(scene: Scene, space: SpaceView3D | None) -> None:
+    scene.view_settings.view_transform = VIEW_TRANSFORM  # type: ignore[assignment]
     if space and space.shading.type == "SOLID":
         space.shading.light, space.shading.color_type = "FLAT", "TEXTURE"
 
 
-def has_photo_colours(scene: Any, space: Any) -> bool:
+def has_photo_colours(scene: Scene, space: SpaceView3D) -> bool:
     shading = space.shading
     flat = shading.type != "SOLID" or (shading.light, shading.color_type) == ("FLAT", "TEXTURE")
     return flat and scene.view_settings.view_transform == VIEW_TRANSFORM
 
 
-def look_through(space: Any, area: Any, camera: Any) -> None:
+def look_through(space: SpaceView3D, area: Area, camera: Object) -> None:
     """Fit the camera's frame into the part of the view that the sidebar and the toolbar leave free."""
     space.camera = camera
     view = space.region_3d
@@ -77,8 +80,8 @@ def look_through(space: Any, area: Any, camera: Any) -> None:
     view.view_perspective = "CAMERA"
     regions = {region.type: region for region in area.regions}
     window, left, right = regions["WINDOW"], regions["TOOLS"].width, regions["UI"].width
-    width, height = camera.setpiece.resolution
+    width, height = settings_of(camera).resolution
     fit = FILL * min((window.width - left - right) / width, window.height / height)
     zoom = max(0.05, fit * width / window.width)  # the frame's width as a share of the view's
     view.view_camera_zoom = (2 * zoom**0.5 - 2**0.5) * 50  # the inverse of BKE_screen_view3d_zoom_to_fac
-    view.view_camera_offset = ((right - left) / (4 * zoom * window.width), 0)
+    view.view_camera_offset = ((right - left) / (4 * zoom * window.width), 0)  # type: ignore[assignment]

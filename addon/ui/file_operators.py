@@ -1,19 +1,25 @@
+# mypy: no-strict-optional
 """File > Import and File > Export."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
+from bpy.types import Context, Event, Menu, Object
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..handover import FORMATS, available_formats
 from ..scene import viewport
 from ..scene.imports import current_root, parts, role_of
 from ..scene.paths import given
-from .operator import HIDDEN, HIDDEN_PATH, NO_UNDO, FileOperator, Operator, api, needs
-from .properties import RELATIVE
+from ..scene.settings import settings_of
+from .operator import HIDDEN, HIDDEN_PATH, NO_UNDO, FileOperator, Operator, Status, api, needs
 
-FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"} | RELATIVE)
+if TYPE_CHECKING:
+    from ..formats.splats import Splats
+
+FILE = StringProperty(name="File", subtype="FILE_PATH", options=HIDDEN_PATH - {"SKIP_SAVE"})
 SPLAT_SUFFIXES = (".ply", ".spz", ".splat", ".sog", ".json")
 UP_AXES = [
     ("Z", "Z", "As in Blender, and in Setpiece's own results"),
@@ -24,13 +30,13 @@ USUAL_UP = ("AUTO", "Usual for the Format", "Z for plain PLY, Y for SPZ, and -Y 
 UP_TIP = "The axis that points up in the file"
 
 
-def _needs_object_mode(cls: Any, context: Any) -> str:
+def _needs_object_mode(context: Context) -> str:
     return "" if context.mode == "OBJECT" else "Switch to Object Mode first"
 
 
-def _welcome(context: Any, root: Any) -> str:
+def _welcome(context: Context, root: Object) -> str:
     viewport.welcome(root, [context.screen] if context.screen else [])
-    return root.setpiece.notes
+    return settings_of(root).notes
 
 
 class SETPIECE_OT_import_result(FileOperator):
@@ -38,11 +44,11 @@ class SETPIECE_OT_import_result(FileOperator):
 
     bl_idname = "setpiece.import_result"
     bl_label = "Import Result"
-    objection = classmethod(_needs_object_mode)
+    objection = staticmethod(_needs_object_mode)
 
     directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         return _welcome(context, api().import_result(self.directory))
 
 
@@ -51,7 +57,7 @@ class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
 
     bl_idname = "setpiece.import_splats"
     bl_label = "Import Splats"
-    objection = classmethod(_needs_object_mode)
+    objection = staticmethod(_needs_object_mode)
 
     filepath: StringProperty(name="File", subtype="FILE_PATH", options=HIDDEN_PATH)
     directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
@@ -59,11 +65,11 @@ class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
     filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in SPLAT_SUFFIXES), options=HIDDEN)
     up: EnumProperty(name="Up", description=UP_TIP, items=[USUAL_UP, *UP_AXES])
 
-    def invoke(self, context: Any, event: Any) -> Any:
+    def invoke(self, context: Context, event: Event) -> Status:  # type: ignore[override]
         """Dropped files get a dialog that asks only which way is up."""
-        return self.invoke_popup(context)
+        return cast(Status, self.invoke_popup(context))
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         from ..scene.splat_import import import_splats
 
         chosen = [given(self.directory) / file.name for file in self.files if file.name]
@@ -76,7 +82,7 @@ class SETPIECE_FH_splats(bpy.types.FileHandler):
     bl_file_extensions = ";".join(SPLAT_SUFFIXES)
 
     @classmethod
-    def poll_drop(cls, context: Any) -> bool:
+    def poll_drop(cls, context: Context) -> bool:
         return bool(context.area and context.area.type == "VIEW_3D")
 
 
@@ -96,13 +102,13 @@ class SETPIECE_OT_export(FileOperator):
     )
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return needs(context, "This import has no cameras", "CAMERA")
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         self.layout.column().prop(self, "formats")
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         return f"Exported to {api().export(current_root(context.scene), self.directory, self.formats)}"
 
 
@@ -113,10 +119,10 @@ class Export(Operator, ExportHelper):  # type: ignore[misc]
     shell: BoolProperty(name="Distant Shell", description="Include the sky and the far background", default=True)
 
     @classmethod
-    def objection(cls, context: Any) -> str:
-        return _needs_object_mode(cls, context) or ("" if _to_export(context) else "Select some splats first")
+    def objection(cls, context: Context) -> str:
+        return _needs_object_mode(context) or ("" if _to_export(context) else "Select some splats first")
 
-    def write(self, context: Any, encode: Any, up: str) -> str:
+    def write(self, context: Context, encode: Callable[["Splats"], bytes], up: str) -> str:
         from ..scene.exporting import export_splats
 
         context.view_layer.update()
@@ -134,7 +140,7 @@ class SETPIECE_OT_export_ply(Export):
     filter_glob: StringProperty(default="*.ply", options=HIDDEN)
     up: EnumProperty(name="Up", description=UP_TIP, items=UP_AXES)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         from ..formats.ply import ply_bytes
 
         return self.write(context, ply_bytes, self.up)
@@ -149,13 +155,13 @@ class SETPIECE_OT_export_spz(Export):
 
     filter_glob: StringProperty(default="*.spz", options=HIDDEN)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         from ..formats.spz import spz_bytes
 
         return self.write(context, spz_bytes, "Y")
 
 
-def _to_export(context: Any) -> list[Any]:
+def _to_export(context: Context) -> list[Object]:
     from ..scene.splats import holds_splats
 
     selected = [part for obj in context.selected_objects for part in (obj, *obj.children) if holds_splats(part)]
@@ -163,12 +169,12 @@ def _to_export(context: Any) -> list[Any]:
     return list(dict.fromkeys(selected)) or (parts(root, "SPLATS", "SHELL") if root else [])
 
 
-def import_menu(self: Any, context: Any) -> None:
+def import_menu(self: Menu, context: Context) -> None:
     self.layout.operator(SETPIECE_OT_import_result.bl_idname, text="Setpiece Result (folder)")
     self.layout.operator(SETPIECE_OT_import_splats.bl_idname, text="Gaussian Splats (.ply, .spz, .splat, .sog)")
 
 
-def export_menu(self: Any, context: Any) -> None:
+def export_menu(self: Menu, context: Context) -> None:
     self.layout.operator(SETPIECE_OT_export.bl_idname, text="Setpiece Layout (folder)")
     self.layout.operator(SETPIECE_OT_export_ply.bl_idname, text="Gaussian Splats (.ply)")
     self.layout.operator(SETPIECE_OT_export_spz.bl_idname, text="Gaussian Splats (.spz)")

@@ -1,9 +1,9 @@
+# mypy: no-strict-optional
 """Starting and stopping jobs."""
-
-from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
+from bpy.types import Context, OperatorProperties
 
 from ...backend.setpiece import __version__
 from ...backend.setpiece.errors import InputError
@@ -11,6 +11,7 @@ from ..engine import jobs
 from ..engine.environment import current_engine
 from ..scene import paths
 from ..scene.imports import current_root, parts, photos_of
+from ..scene.settings import settings_of
 from . import photo_list
 from .operator import NO_UNDO, EngineOperator, JobOperator, Operator, api
 from .properties import OPTION_FIELDS, options_of, with_option_fields
@@ -18,7 +19,7 @@ from .properties import OPTION_FIELDS, options_of, with_option_fields
 ADD_TIP = "Place the new photos among those of the Result panel's import, without moving its cameras or its layout"
 
 
-def why_not_reconstruct(context: Any, photos: int) -> str:
+def why_not_reconstruct(context: Context, photos: int) -> str:
     """What keeps a click from starting a reconstruction of so many inputs."""
     engine = current_engine()
     if job := jobs.running():
@@ -28,8 +29,8 @@ def why_not_reconstruct(context: Any, photos: int) -> str:
     if not photos:
         return "Add photos or a shot first."
     try:
-        paths.results_folder(context.scene.setpiece.results)
-        options_of(context.scene.setpiece)
+        paths.results_folder(settings_of(context.scene).results)
+        options_of(settings_of(context.scene))
     except InputError as error:
         return str(error).removeprefix("--").capitalize()
     return ""
@@ -51,16 +52,16 @@ class SETPIECE_OT_reconstruct(JobOperator):
     add: BoolProperty(description="Add the inputs to the panel's import, whose cameras stay", options={"SKIP_SAVE"})
 
     @classmethod
-    def description(cls, context: Any, properties: Any) -> str:
-        why_not = why_not_reconstruct(context, len(context.scene.setpiece.photos))
+    def description(cls, context: Context, properties: OperatorProperties) -> str:
+        why_not = why_not_reconstruct(context, len(settings_of(context.scene).photos))
         tip = ADD_TIP if properties.add else cls.__doc__
         return f"{tip}.\n\nDisabled: {why_not}" if why_not else str(tip)
 
-    def start(self, context: Any) -> jobs.Job:
+    def start(self, context: Context) -> jobs.Job:
         scene = context.scene
         given = {name: getattr(self, name) for name in OPTION_FIELDS if self.properties.is_property_set(name)}
         inputs = [item.name for item in self.inputs] or photo_list.paths_of(scene)
-        options, results = options_of(scene.setpiece, **given), self.results or scene.setpiece.results
+        options, results = options_of(settings_of(scene), **given), self.results or settings_of(scene).results
         return api().start_reconstruction(inputs, options, results=results, add=self.add)
 
 
@@ -71,7 +72,7 @@ class SETPIECE_OT_mesh_box(JobOperator):
     bl_label = "Remesh Inside Box"
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         root = current_root(context.scene)
         if not (root and parts(root, "BOX")):
             return "Add a box first"
@@ -79,12 +80,12 @@ class SETPIECE_OT_mesh_box(JobOperator):
             return "This import was not reconstructed here, so its photos are not known"
         return why_not_reconstruct(context, photos=2)
 
-    def start(self, context: Any) -> jobs.Job:
+    def start(self, context: Context) -> jobs.Job:
         from ..scene import box
 
         scene, root = context.scene, current_root(context.scene)
-        options = options_of(scene.setpiece, only={"mesh"}, box=box.box_option(root, parts(root, "BOX")[0]))
-        return api().start_reconstruction(photos_of(root), options, results=scene.setpiece.results)
+        options = options_of(settings_of(scene), only={"mesh"}, box=box.box_option(root, parts(root, "BOX")[0]))
+        return api().start_reconstruction(photos_of(root), options, results=settings_of(scene).results)
 
 
 class SETPIECE_OT_set_up_engine(JobOperator):
@@ -105,7 +106,7 @@ class SETPIECE_OT_set_up_engine(JobOperator):
     download: BoolProperty(description="Download what the extension does not carry", options={"SKIP_SAVE"})
     afresh: BoolProperty(description="Redo the parts that seem up to date too", options={"SKIP_SAVE"})
 
-    def start(self, context: Any) -> jobs.Job:
+    def start(self, context: Context) -> jobs.Job:
         return api().set_up_engine(None if self.torch == "same" else self.torch, self.download, self.afresh)
 
 
@@ -115,7 +116,7 @@ class SETPIECE_OT_check_engine(EngineOperator):
     bl_idname = "setpiece.check_engine"
     bl_label = "Check Engine"
 
-    def start(self, context: Any) -> jobs.Job:
+    def start(self, context: Context) -> jobs.Job:
         return api().check_engine()
 
 
@@ -127,11 +128,11 @@ class SETPIECE_OT_cancel(Operator):
     bl_options = NO_UNDO
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         job = jobs.running()
         return "Nothing is running" if not job else "It is stopping" if job.cancelled else ""
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         if job := jobs.running():
             job.cancel()
 
@@ -143,7 +144,7 @@ class SETPIECE_OT_copy_details(Operator):
     bl_label = "Copy Details"
     bl_options = NO_UNDO
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         said = [jobs.latest.failure, *jobs.latest.output, jobs.latest.log] if jobs.latest else []
         context.window_manager.clipboard = "\n".join(
             [f"Setpiece {__version__}, Blender {bpy.app.version_string}", *said]

@@ -1,8 +1,10 @@
+# mypy: no-strict-optional
 """Laying a shot out. Each is one undo step."""
 
-from typing import Any
+from collections.abc import Callable
 
 from bpy.props import EnumProperty, FloatProperty, FloatVectorProperty, StringProperty
+from bpy.types import Context, Object
 
 from ...backend.setpiece.errors import InputError
 from ..scene import viewport
@@ -13,11 +15,11 @@ from .picking import PickingOperator
 POINT = FloatVectorProperty(description="In the world", size=3, subtype="TRANSLATION", options=HIDDEN)
 
 
-def _length(name: str, tip: str) -> Any:
+def _length(name: str, tip: str) -> object:
     return FloatProperty(name=name, description=tip, subtype="DISTANCE", min=0, default=1, options={"SKIP_SAVE"})
 
 
-def _moving(operator: Any, context: Any, move: Any, *arguments: Any) -> None:
+def _moving(operator: Operator, context: Context, move: Callable[..., None], *arguments: object) -> None:
     """Call a function of the API on the panel's import. The view moves along, so that the user keeps sight of it."""
     root = current_root(context.scene)
     context.view_layer.update()
@@ -27,11 +29,11 @@ def _moving(operator: Any, context: Any, move: Any, *arguments: Any) -> None:
         viewport.move_along(view, world_matrix(root) @ before.inverted_safe())
 
 
-def _has_cameras(cls: Any, context: Any) -> str:
+def _has_cameras(context: Context) -> str:
     return needs(context, "This import has no cameras", "CAMERA")
 
 
-def _has_depth(cls: Any, context: Any) -> str:
+def _has_depth(context: Context) -> str:
     return needs(context, "This import has no mesh and no tie points", *SOLID)
 
 
@@ -46,7 +48,7 @@ class SETPIECE_OT_set_scale(PickingOperator):
     second: POINT
     distance: _length("Distance", "Between the two points, in the real place")
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         _moving(self, context, api().set_scale, self.first, self.second, self.distance)
 
 
@@ -56,11 +58,11 @@ class SETPIECE_OT_set_camera_height(Operator):
     bl_idname = "setpiece.set_camera_height"
     bl_label = "Scale from Camera Height"
     bl_options = REDO
-    objection = classmethod(_has_cameras)
+    objection = staticmethod(_has_cameras)
 
     height: _length("Height", "Of the lens above the floor, in the real place")
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         _moving(self, context, api().set_camera_height, self.height)
 
 
@@ -75,7 +77,7 @@ class SETPIECE_OT_set_floor(PickingOperator):
     second: POINT
     third: POINT
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         _moving(self, context, api().set_floor, [self.first, self.second, self.third])
 
 
@@ -88,7 +90,7 @@ class SETPIECE_OT_set_origin(PickingOperator):
 
     first: POINT
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         _moving(self, context, api().set_origin, self.first)
 
 
@@ -103,7 +105,7 @@ class SETPIECE_OT_set_axis(PickingOperator):
     second: POINT
     axis: EnumProperty(name="Axis", items=[(axis, axis, "") for axis in ("X", "Y", "-X", "-Y")])
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         _moving(self, context, api().set_axis, self.first, self.second, self.axis)
 
 
@@ -112,9 +114,9 @@ class SETPIECE_OT_level(Operator):
 
     bl_idname = "setpiece.level"
     bl_label = "Level"
-    objection = classmethod(_has_depth)
+    objection = staticmethod(_has_depth)
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         _moving(self, context, api().level)
 
 
@@ -123,9 +125,9 @@ class SETPIECE_OT_find_planes(Operator):
 
     bl_idname = "setpiece.find_planes"
     bl_label = "Find Planes"
-    objection = classmethod(_has_depth)
+    objection = staticmethod(_has_depth)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         return f"Found the floor. Walls: {len(api().find_planes(current_root(context.scene))) - 1}"
 
 
@@ -135,9 +137,9 @@ as a shadow catcher that hides what is behind it, and the plate in the composito
 
     bl_idname = "setpiece.set_up_shot"
     bl_label = "Set Up Shot"
-    objection = classmethod(_has_cameras)
+    objection = staticmethod(_has_cameras)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         root = current_root(context.scene)
         api().set_up_shot(root)
         if view := view_of(context):
@@ -154,10 +156,10 @@ class SETPIECE_OT_project(Operator):
     camera: StringProperty(description="An import's camera object, in place of the one in use", options=HIDDEN)
 
     @classmethod
-    def objection(cls, context: Any) -> str:
-        return _has_cameras(cls, context) or ("" if _surfaces(context) else "Select the objects to project onto")
+    def objection(cls, context: Context) -> str:
+        return _has_cameras(context) or ("" if _surfaces(context) else "Select the objects to project onto")
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         scene = context.scene
         if not (camera := scene.objects.get(self.camera) if self.camera else api().camera_of(current_root(scene))):
             raise InputError(f"The scene has no camera named {self.camera}.")
@@ -172,14 +174,14 @@ class SETPIECE_OT_remove_projection(Operator):
     bl_label = "Remove Projection"
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return "" if _surfaces(context) else "Select the objects first"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         api().remove_projection(_surfaces(context))
 
 
-def _surfaces(context: Any) -> list[Any]:
+def _surfaces(context: Context) -> list[Object]:
     return [obj for obj in context.selected_objects if obj.type in SURFACES]
 
 

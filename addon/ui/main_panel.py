@@ -1,15 +1,17 @@
+# mypy: no-strict-optional
 """The sidebar's first panel: photos in, and the button."""
 
-from typing import Any
-
 import bpy
+from bpy.types import Context, Scene, UILayout
 
 from ..engine import jobs
 from ..engine.environment import current_engine
 from ..scene.imports import current_root, parts, photos_of
+from ..scene.settings import settings_of
 from . import photo_list
 from .engine_panel import awaits_set_up, draw_set_up
 from .job_operators import why_not_reconstruct
+from .properties import SetpiecePhoto, SetpieceScene
 from .widgets import UNCHECKED, Sidebar, job_status, paragraph
 
 PREVIEW_ROWS = 3
@@ -18,7 +20,16 @@ PLACED = ("PLACED", "UNCHECKED")
 
 
 class SETPIECE_UL_photos(bpy.types.UIList):
-    def draw_item(self, context: Any, layout: Any, data: Any, photo: Any, icon: int, owner: Any, name: str) -> None:  # type: ignore[override]
+    def draw_item(  # type: ignore[override]
+        self,
+        context: Context,
+        layout: UILayout,
+        data: object,
+        photo: SetpiecePhoto,
+        icon: int,
+        owner: object,
+        name: str,
+    ) -> None:
         row = layout.row(align=True)
         row.label(text=photo.name, icon_value=photo_list.thumbnail(photo), translate=False)
         state = row.row()
@@ -35,8 +46,8 @@ class SETPIECE_UL_photos(bpy.types.UIList):
 class SETPIECE_PT_main(Sidebar):
     bl_label = "Setpiece"
 
-    def draw(self, context: Any) -> None:
-        layout, settings, engine = self.layout, context.scene.setpiece, current_engine()
+    def draw(self, context: Context) -> None:
+        layout, settings, engine = self.layout, settings_of(context.scene), current_engine()
         if awaits_set_up(engine):
             draw_set_up(layout.box(), engine)
         _draw_photos(layout, settings)
@@ -66,13 +77,13 @@ class SETPIECE_PT_main(Sidebar):
             job_status(layout, job)
 
 
-def _has_new_photos(scene: Any) -> bool:
+def _has_new_photos(scene: Scene) -> bool:
     """Beside those of the current import."""
     root = current_root(scene)
     return bool(root and parts(root, "CAMERA") and set(photos_of(root)) < set(photo_list.paths_of(scene)))
 
 
-def _draw_photos(layout: Any, settings: Any) -> None:
+def _draw_photos(layout: UILayout, settings: SetpieceScene) -> None:
     row = layout.row(align=True)
     row.operator("setpiece.add_photos", text="Add Photos", icon="FILE_IMAGE")
     row.operator("setpiece.add_shot", icon="FILE_MOVIE")
@@ -103,7 +114,7 @@ class SETPIECE_MT_photos(bpy.types.Menu):
     bl_label = "Photos"
     bl_description = "More ways to fill or empty the list"
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         self.layout.operator("setpiece.add_folder", icon="FILE_FOLDER")
         self.layout.operator("setpiece.add_references", icon="IMAGE_REFERENCE")
         self.layout.separator()
@@ -115,8 +126,8 @@ class SETPIECE_PT_options(Sidebar):
     bl_parent_id = "SETPIECE_PT_main"
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw(self, context: Any) -> None:
-        layout, settings = self.layout, context.scene.setpiece
+    def draw(self, context: Context) -> None:
+        layout, settings = self.layout, settings_of(context.scene)
         layout.use_property_split, layout.use_property_decorate = True, False
         column = layout.column(align=True)
         for name in ("focal", "sensor", "fps"):

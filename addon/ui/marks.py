@@ -1,12 +1,13 @@
+# mypy: no-strict-optional
 """The point of an import that lies under the pointer, and the marks on those that were picked."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Area, Object, Region, RegionView3D
 from bpy_extras import view3d_utils
 from mathutils import Vector
 
@@ -19,7 +20,7 @@ REACH = 10  # pixels from a click within which a tie point is taken
 ARM = 9  # of a mark's cross, in pixels
 
 
-def point_at(root: Any, area: Any, x: int, y: int) -> Vector | None:
+def point_at(root: Object, area: Area, x: int, y: int) -> Vector | None:
     """For a pixel of the window."""
     for region in area.regions:
         pixel = x - region.x, y - region.y
@@ -28,7 +29,7 @@ def point_at(root: Any, area: Any, x: int, y: int) -> Vector | None:
     return None
 
 
-def point_in_view(root: Any, region: Any, view: Any, pixel: tuple[float, float]) -> Vector | None:
+def point_in_view(root: Object, region: Region, view: RegionView3D, pixel: tuple[float, float]) -> Vector | None:
     """A tie point near the pixel, if they are shown and the mesh does not hide it; or else the surface under it."""
     origin = view3d_utils.region_2d_to_origin_3d(region, view, pixel, clamp=10 * view.view_distance)
     direction = view3d_utils.region_2d_to_vector_3d(region, view, pixel)
@@ -36,9 +37,9 @@ def point_in_view(root: Any, region: Any, view: Any, pixel: tuple[float, float])
     hits = [hit for obj in surfaces if (hit := _hit(obj, origin, direction)) is not None]
     hit = min(hits, key=lambda hit: (hit - origin).length, default=None)
     for obj in _shown(root, "POINTS"):
-        points = transformed(attributes.get(obj.data, "position"), np.array(obj.matrix_world))
+        points = transformed(attributes.get(obj, "position"), np.array(obj.matrix_world))
         clip = np.insert(points, 3, 1, axis=1) @ np.array(view.perspective_matrix).T
-        depths = (points - origin) @ np.array(direction)
+        depths = (points - np.array(origin)) @ np.array(direction)
         ahead = (clip[:, 3] > 0) & (depths < (np.inf if hit is None else 1.05 * (hit - origin).length))
         pixels = (clip[ahead, :2] / clip[ahead, 3:] + 1) / 2 * [region.width, region.height]
         misses = np.linalg.norm(pixels - pixel, axis=1)
@@ -51,10 +52,10 @@ def draw(points: Sequence[Vector]) -> None:
     import gpu  # a background Blender has none
     from gpu_extras.batch import batch_for_shader
 
-    context: Any = bpy.context
+    context = bpy.context
     region, view, arm = context.region, context.region_data, ARM * _ui_scale()
-    found: Any = (view3d_utils.location_3d_to_region_2d(region, view, point) for point in points)
-    pixels = list(filter(None, found))
+    found = (view3d_utils.location_3d_to_region_2d(region, view, point) for point in points)
+    pixels = [pixel[:] for pixel in filter(None, found)]
     ends = [(x + dx, y + dy, 0) for x, y in pixels for dx, dy in ((-arm, 0), (arm, 0), (0, -arm), (0, arm))]
     shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
     shader.bind()
@@ -65,11 +66,11 @@ def draw(points: Sequence[Vector]) -> None:
         batch_for_shader(shader, "LINES", {"pos": ends}).draw(shader)
 
 
-def _shown(root: Any, role: str) -> list[Any]:
+def _shown(root: Object, role: str) -> list[Object]:
     return [obj for obj in parts(root, role) if obj.visible_get()]
 
 
-def _hit(obj: Any, origin: Vector, direction: Vector) -> Vector | None:
+def _hit(obj: Object, origin: Vector, direction: Vector) -> Vector | None:
     to_object = obj.matrix_world.inverted_safe()
     found, place, _, _ = obj.ray_cast(to_object @ origin, to_object.to_3x3() @ direction)
     return obj.matrix_world @ place if found else None

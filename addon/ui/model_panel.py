@@ -1,13 +1,13 @@
+# mypy: no-strict-optional
 """Listing, downloading and removing pretrained models."""
-
-from typing import Any
 
 import bpy
 from bpy.props import EnumProperty
+from bpy.types import Context, Event
 
 from ...backend.setpiece.pretrained.catalogue import CATALOGUE
 from ..engine import jobs, models
-from .operator import EngineOperator, api
+from .operator import EngineOperator, Status, api
 from .widgets import Sidebar, job_status, offline_notice, paragraph
 
 MODEL = EnumProperty(name="Model", items=[(name, model.title, model.terms) for name, model in CATALOGUE.items()])
@@ -21,7 +21,7 @@ class SETPIECE_OT_download_model(EngineOperator):
 
     model: MODEL
 
-    def start(self, context: Any) -> jobs.Job:
+    def start(self, context: Context) -> jobs.Job:
         return api().download_model(self.model)
 
 
@@ -33,11 +33,11 @@ class SETPIECE_OT_remove_model(EngineOperator):
 
     model: MODEL
 
-    def invoke(self, context: Any, event: Any) -> Any:
+    def invoke(self, context: Context, event: Event) -> Status:
         title = f"Delete {CATALOGUE[self.model].title}?"
         return context.window_manager.invoke_confirm(self, event, title=title, confirm_text="Delete")
 
-    def start(self, context: Any) -> jobs.Job:
+    def start(self, context: Context) -> jobs.Job:
         return api().remove_model(self.model)
 
 
@@ -45,7 +45,7 @@ class SETPIECE_PT_models(Sidebar):
     bl_label = "Models"
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, installed = self.layout, models.installed()
         paragraph(layout, "A model adds depth to a single photo, and places photos that are far apart.").active = False
         for name, model in CATALOGUE.items():

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import bpy
+from bpy.types import Context, Event, SpaceView3D
 
 from ...backend.setpiece.errors import InputError
 from ..engine import jobs
@@ -13,10 +15,15 @@ from ..engine.jobs import Job
 from ..scene.imports import current_root, parts
 from .properties import RELATIVE
 
-UNDO: Any = {"UNDO"}
-REDO: Any = {"REGISTER", "UNDO"}
-NO_UNDO: Any = set()
-HIDDEN: Any = {"HIDDEN", "SKIP_SAVE"}
+if TYPE_CHECKING:
+    from bpy.stub_internal.rna_enums import OperatorReturnItems, OperatorTypeFlagItems, PropertyFlagItems
+
+Status = set["OperatorReturnItems"]
+
+UNDO: set[OperatorTypeFlagItems] = {"UNDO"}
+REDO: set[OperatorTypeFlagItems] = {"REGISTER", "UNDO"}
+NO_UNDO: set[OperatorTypeFlagItems] = set()
+HIDDEN: set[PropertyFlagItems] = {"HIDDEN", "SKIP_SAVE"}
 HIDDEN_PATH = HIDDEN | RELATIVE
 NO_IMPORT = "Reconstruct or import something first"
 
@@ -28,15 +35,15 @@ def api() -> Any:
     return api
 
 
-def needs(context: Any, otherwise: str, *roles: str) -> str:
+def needs(context: Context, otherwise: str, *roles: str) -> str:
     """An objection, unless Blender is in Object Mode and the panel's import has one of these parts."""
     if not (root := current_root(context.scene)):
         return NO_IMPORT
     return otherwise if not parts(root, *roles) else "" if context.mode == "OBJECT" else "Switch to Object Mode first"
 
 
-def view_of(context: Any) -> Any:
-    return context.space_data if context.space_data and context.space_data.type == "VIEW_3D" else None
+def view_of(context: Context) -> SpaceView3D | None:
+    return context.space_data if isinstance(context.space_data, SpaceView3D) else None
 
 
 class Operator(bpy.types.Operator):
@@ -45,24 +52,24 @@ class Operator(bpy.types.Operator):
     bl_options = UNDO
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         """Why the button is disabled, for its tooltip."""
         return ""
 
-    def run(self, context: Any) -> str | None:
+    def run(self, context: Context) -> str | None:
         """Do the work, and give a line for the status bar."""
         raise NotImplementedError
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         if objection := cls.objection(context):
             cls.poll_message_set(objection.rstrip("."))
         return not objection
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Status:
         return self.attempt(lambda: self.run(context))
 
-    def attempt(self, work: Any) -> Any:
+    def attempt(self, work: Callable[[], str | None]) -> Status:
         try:
             if said := work():
                 self.report({"INFO"}, said)
@@ -75,7 +82,7 @@ class Operator(bpy.types.Operator):
 class FileOperator(Operator):
     """Asks for its files, unless they were dropped on the viewport."""
 
-    def invoke(self, context: Any, event: Any) -> Any:
+    def invoke(self, context: Context, event: Event) -> Status:
         if self.properties.is_property_set("directory"):
             return self.execute(context)
         context.window_manager.fileselect_add(self)
@@ -87,17 +94,20 @@ class JobOperator(Operator):
 
     bl_options = NO_UNDO
 
-    def start(self, context: Any) -> Job:
+    def start(self, context: Context) -> Job:
         raise NotImplementedError
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return jobs.BUSY if jobs.running() else ""
 
-    def invoke(self, context: Any, event: Any) -> Any:
-        return self.attempt(lambda: self.start(context) and None)
+    def invoke(self, context: Context, event: Event) -> Status:
+        def begin() -> None:
+            self.start(context)
 
-    def run(self, context: Any) -> str | None:
+        return self.attempt(begin)
+
+    def run(self, context: Context) -> str | None:
         job = self.start(context)
         job.finish()
         return "\n".join([*job.output, *job.notices])
@@ -107,6 +117,6 @@ class EngineOperator(JobOperator):
     """A job that needs an engine that can run."""
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         engine = current_engine()
         return engine.problem or super().objection(context) or "Set up the engine first" * engine.needs_asking

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Literal, cast
 
 import bpy
 import numpy as np
+from bpy.types import SpaceView3D
 from mathutils import Matrix
 
 from ...backend.setpiece.events import Solved
 from ...backend.setpiece.schema import Camera
-from ..formats.splats import Array
+from ..formats.arrays import Float32s, Float64s
 from ..scene import cameras, viewport
 from ..scene.imports import unit_length
+
+if TYPE_CHECKING:
+    from gpu.types import GPUBatch, GPUShader
 
 CAMERA_COLOUR = (1.0, 0.63, 0.16, 1.0)
 POINT_SIZE = 4
@@ -22,17 +26,17 @@ _EDGES = [0, 1, 0, 2, 0, 3, 0, 4, 1, 2, 2, 3, 3, 4, 4, 1]  # among a camera's ce
 
 @dataclass
 class Overlay:
-    lines: Array  # (2n, 3)
-    points: Array  # (m, 6): position and sRGB
-    placement: Any
-    handler: Any = None
-    batches: list[tuple[Any, Any]] = field(default_factory=list)
+    lines: Float32s  # (2n, 3)
+    points: Float32s  # (m, 6): position and sRGB
+    placement: Matrix
+    handler: object = None
+    batches: list[tuple[GPUShader, GPUBatch]] = field(default_factory=list)
 
 
 shown: Overlay | None = None
 
 
-def show(solved: Solved, placement: Any) -> None:
+def show(solved: Solved, placement: Matrix | None) -> None:
     global shown
     hide()
     if not solved.cameras:
@@ -57,7 +61,7 @@ def hide() -> None:
     shown = None
 
 
-def _frustum(camera: Camera, size: float) -> Array:
+def _frustum(camera: Camera, size: float) -> Float64s:
     lens, pose = camera.pinhole, cameras.pose(camera)
     pixels = [(0, 0), (lens.width, 0), (lens.width, lens.height), (0, lens.height)]
     corners = np.array([(0, 0, 0), *((x - lens.cx, lens.cy - y, -lens.focal) for x, y in pixels)]) * size / lens.width
@@ -67,7 +71,7 @@ def _frustum(camera: Camera, size: float) -> Array:
 def _draw(overlay: Overlay) -> None:
     import gpu  # a background Blender has none
 
-    if not bpy.context.space_data.overlay.show_overlays:
+    if not cast(SpaceView3D, bpy.context.space_data).overlay.show_overlays:
         return
     overlay.batches = overlay.batches or _batches(overlay)
     with gpu.matrix.push_pop():  # type: ignore[attr-defined]
@@ -78,7 +82,7 @@ def _draw(overlay: Overlay) -> None:
         gpu.state.point_size_set(1)
 
 
-def _batches(overlay: Overlay) -> list[tuple[Any, Any]]:
+def _batches(overlay: Overlay) -> list[tuple[GPUShader, GPUBatch]]:
     import gpu
     from gpu_extras.batch import batch_for_shader
 
@@ -86,7 +90,7 @@ def _batches(overlay: Overlay) -> list[tuple[Any, Any]]:
     point_colours = np.insert(overlay.points[:, 3:], 3, 1, axis=1)
     for_points = "POINT_FLAT_COLOR" if bpy.app.version >= (4, 5, 0) else "FLAT_COLOR"  # Vulkan and Metal need it
     batches = []
-    kind: Any
+    kind: Literal["LINES", "POINTS"]
     for name, kind, positions, colours in (
         ("FLAT_COLOR", "LINES", overlay.lines, line_colours),
         (for_points, "POINTS", overlay.points[:, :3], point_colours),

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import bpy
+from bpy.types import Context, Event
+from mathutils import Vector
 
 from ..scene.imports import SOLID, current_root, parts
-from .operator import REDO, Operator, needs
+from .operator import REDO, Operator, Status, needs
 
 POINT_NAMES = ("first", "second", "third")
 NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NDOF", "NUMPAD", "MOUSEROTATE", "LEFT_ARROW", "RIGHT_ARROW", "TIMER")
@@ -20,10 +22,10 @@ class PickingOperator(Operator):
     prompts: ClassVar[tuple[str, ...]]
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return needs(context, "This import has no mesh and no tie points to pick", *SOLID)
 
-    def invoke(self, context: Any, event: Any) -> Any:
+    def invoke(self, context: Context, event: Event) -> Status:
         from . import marks
 
         if self.properties.is_property_set("first"):
@@ -35,7 +37,7 @@ class PickingOperator(Operator):
         if not any(obj.visible_get() for obj in parts(root, "MESH", "PLANE", "POINTS")):
             self.report({"ERROR"}, "Show the mesh or the points first: they are what you click on.")
             return {"CANCELLED"}
-        self._picked: list[Any] = []
+        self._picked: list[Vector] = []
         self._area = context.area
         self._handler = bpy.types.SpaceView3D.draw_handler_add(marks.draw, (self._picked,), "WINDOW", "POST_PIXEL")
         context.window.cursor_modal_set("CROSSHAIR")
@@ -43,7 +45,7 @@ class PickingOperator(Operator):
         self._prompt()
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, event: Any) -> Any:
+    def modal(self, context: Context, event: Event) -> Status:
         from . import marks
 
         if event.type in ("ESC", "RIGHTMOUSE") or not current_root(context.scene):
@@ -63,7 +65,7 @@ class PickingOperator(Operator):
             self._prompt("Nothing is there. " if point is None else "")
         return {"RUNNING_MODAL"}
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: Context) -> None:
         bpy.types.SpaceView3D.draw_handler_remove(self._handler, "WINDOW")
         context.window.cursor_modal_restore()
         self._area.header_text_set(None)

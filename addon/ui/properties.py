@@ -3,7 +3,7 @@
 # Blender reads these classes' annotations, so they must not be postponed.
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import bpy
 from bpy.props import (
@@ -16,18 +16,26 @@ from bpy.props import (
     PointerProperty,
     StringProperty,
 )
+from bpy.types import Modifier, NodeSocketFloatFactor, Object, Scene
 
 from ...backend.setpiece.options import ABOUT, Options
 from ..scene import imports, optics, paths
 
+if TYPE_CHECKING:
+    from bpy.stub_internal.rna_enums import PropertyFlagItems
+
+T = TypeVar("T")
+
 OPTION_FIELDS = ("quality", "only", "device", "model", "triangles", "splats", "focal", "sensor", "fps", "masks")
-RELATIVE: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5, 0) else set()  # lets a path start with //
+RELATIVE: set["PropertyFlagItems"] = (
+    {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5, 0) else set()
+)  # lets a path start with //
 _SPELLINGS = {"cpu": "CPU", "cuda": "CUDA", "mps": "MPS", "da3-small": "DA3 Small", "da3-base": "DA3 Base"}
 EYE_HEIGHT = 1.6  # metres
 _DIGITS = 6  # of a float property that count: 23.976 is stored as 23.97599983
 
 
-def with_option_fields(cls: Any) -> Any:
+def with_option_fields(cls: type[T]) -> type[T]:
     """Give a property group or an operator a property for each of the engine's options that the panel shows."""
     flags = {"SKIP_SAVE"} if issubclass(cls, bpy.types.Operator) else set()
     for name in OPTION_FIELDS:
@@ -41,7 +49,7 @@ def with_option_fields(cls: Any) -> Any:
         elif default is None:
             field = StringProperty(subtype="DIR_PATH", **shown | {"options": flags | RELATIVE})
         elif isinstance(default, float):
-            unit: Any = "NONE" if name == "fps" else "CAMERA"
+            unit: Literal["NONE", "CAMERA"] = "NONE" if name == "fps" else "CAMERA"
             field = FloatProperty(default=default, min=0, step=100, precision=3, unit=unit, **shown)
         else:
             field = IntProperty(default=default, min=0, soft_max=5_000_000, step=10_000, **shown)
@@ -49,7 +57,7 @@ def with_option_fields(cls: Any) -> Any:
     return cls
 
 
-def options_of(settings: Any, **overrides: Any) -> Options:
+def options_of(settings: "SetpieceScene", **overrides: Any) -> Options:
     values = {name: getattr(settings, name) for name in OPTION_FIELDS} | overrides
     only = tuple(name for name in ABOUT["only"].choices if name in values["only"] or name == "cameras")
     typed = {name: float(f"{value:.{_DIGITS}g}") for name, value in values.items() if isinstance(value, float)}
@@ -70,23 +78,23 @@ class SetpiecePhoto(bpy.types.PropertyGroup):
     plate: StringProperty()
 
 
-def _output(name: str) -> Any:
+def _output(name: str) -> object:
     """A checkbox for one member of `only`."""
 
-    def put(self: Any, wanted: bool) -> None:
+    def put(self: "SetpieceScene", wanted: bool) -> None:
         self.only = self.only | {name} if wanted else self.only - {name}
 
     tip = ABOUT["only"].choices[name]
     return BoolProperty(name=name.title(), description=tip, get=lambda self: name in self.only, set=put, options=set())
 
 
-def _length(stored: str, name: str, tip: str) -> Any:
+def _length(stored: str, name: str, tip: str) -> object:
     """A length that is kept in metres, so that its default suits a scene in any unit."""
 
-    def get(self: Any) -> float:
+    def get(self: "SetpieceScene") -> float:
         return float(getattr(self, stored)) / imports.unit_length(self.id_data)
 
-    def put(self: Any, length: float) -> None:
+    def put(self: "SetpieceScene", length: float) -> None:
         setattr(self, stored, length * imports.unit_length(self.id_data))
 
     return FloatProperty(name=name, description=tip, subtype="DISTANCE", min=0, get=get, set=put, options=set())
@@ -94,6 +102,9 @@ def _length(stored: str, name: str, tip: str) -> Any:
 
 @with_option_fields
 class SetpieceScene(bpy.types.PropertyGroup):
+    if TYPE_CHECKING:
+        id_data: Scene
+        only: set[str]  # the one option field that is read by its name
     make_mesh: _output("mesh")
     make_splats: _output("splats")
     photos: CollectionProperty(type=SetpiecePhoto)
@@ -112,42 +123,42 @@ class SetpieceScene(bpy.types.PropertyGroup):
 
 
 def _switch(
-    name: str, tip: str, targets: Callable[[Any], list[Any]], get: Callable[..., Any], put: Callable[..., Any]
-) -> Any:
+    name: str, tip: str, targets: Callable[[Object], list[T]], get: Callable[[T], bool], put: Callable[[T, bool], None]
+) -> object:
     """A root's checkbox that stores nothing: it reads and writes the things that it stands for."""
 
-    def put_all(self: Any, value: bool) -> None:
+    def put_all(self: "SetpieceObject", value: bool) -> None:
         for target in targets(self.id_data):
             put(target, value)
 
-    def get_any(self: Any) -> bool:
+    def get_any(self: "SetpieceObject") -> bool:
         return any(get(target) for target in targets(self.id_data))
 
     return BoolProperty(name=name, description=tip, get=get_any, set=put_all, options=set())
 
 
-def _shown(name: str, tip: str, *roles: str) -> Any:
+def _shown(name: str, tip: str, *roles: str) -> object:
     return _switch(name, tip, lambda root: imports.parts(root, *roles), lambda obj: not obj.hide_viewport, imports.show)
 
 
-def _lit_switches(root: Any) -> list[Any]:
+def _lit_switches(root: Object) -> list[NodeSocketFloatFactor]:
     return [switch for obj in imports.parts(root, "MESH") if (switch := imports.lit_switch(obj))]
 
 
-def _crop(modifier: Any, on: bool) -> None:
+def _crop(modifier: Modifier, on: bool) -> None:
     modifier.show_viewport = modifier.show_render = on
 
 
-def _plate_opacity(self: Any) -> float:
+def _plate_opacity(self: "SetpieceObject") -> float:
     return next((plate.alpha for plate in imports.plates(self.id_data)), 0.0)
 
 
-def _fade_plates(self: Any, opacity: float) -> None:
+def _fade_plates(self: "SetpieceObject", opacity: float) -> None:
     for plate in imports.plates(self.id_data):
         plate.alpha = opacity
 
 
-def _set_overscan(self: Any, on: bool) -> None:
+def _set_overscan(self: "SetpieceObject", on: bool) -> None:
     """A scene that renders this camera at its resolution goes on doing so."""
     from ..scene import compositing
 
@@ -160,6 +171,8 @@ def _set_overscan(self: Any, on: bool) -> None:
 
 
 class SetpieceObject(bpy.types.PropertyGroup):
+    if TYPE_CHECKING:
+        id_data: Object
     role: EnumProperty(items=[(role, role, "") for role in imports.ROLES])
     photo: StringProperty(description="The name of a camera's photo in the result")
     resolution: IntVectorProperty(size=2, description="What a camera renders")

@@ -1,14 +1,15 @@
+# mypy: no-strict-optional
 """Working with an import: choosing it, looking through its cameras, and its box."""
-
-from typing import Any
 
 import bpy
 from bpy.props import IntProperty, StringProperty
+from bpy.types import Context, Object, OperatorProperties
 
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.schema import REPORT_FILE
 from ..scene import viewport
 from ..scene.imports import camera_in_use, current_root, parts, result_of, role_of
+from ..scene.settings import settings_of
 from .operator import NO_IMPORT, NO_UNDO, Operator, needs, view_of
 
 
@@ -20,11 +21,11 @@ class SETPIECE_OT_choose_import(Operator):
 
     root: StringProperty(description="The name of its root empty")
 
-    def run(self, context: Any) -> None:
-        root = context.scene.objects.get(self.root)
+    def run(self, context: Context) -> None:
+        root: Object | None = context.scene.objects.get(self.root)
         if not root or role_of(root) != "ROOT":
             raise InputError(f"{self.root} is not the root of an import in this scene.")
-        context.scene.setpiece.root = root
+        settings_of(context.scene).root = root
 
 
 class SETPIECE_OT_look_through(Operator):
@@ -37,22 +38,22 @@ class SETPIECE_OT_look_through(Operator):
     camera: StringProperty(description="The photo's name, in place of the present camera", options={"SKIP_SAVE"})
 
     @classmethod
-    def description(cls, context: Any, properties: Any) -> str:
+    def description(cls, context: Context, properties: OperatorProperties) -> str:
         return {-1: "Look through the previous photo's camera", 1: "Look through the next photo's camera"}.get(
             properties.step, ""
         )
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         root = current_root(context.scene)
         return NO_IMPORT if not root else "" if parts(root, "CAMERA") else "This import has no cameras"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         from ..scene import cameras, compositing
 
         scene, view = context.scene, view_of(context)
         choices = parts(current_root(scene), "CAMERA")
-        named = (camera for camera in choices if camera.setpiece.photo == self.camera)
+        named = (camera for camera in choices if settings_of(camera).photo == self.camera)
         present = next(named, None) if self.camera else scene.camera
         if self.camera and not present:
             raise InputError(f"The import in the Result panel has no camera for {self.camera}.")
@@ -72,7 +73,7 @@ class SETPIECE_OT_use_photo_colors(Operator):
     bl_idname = "setpiece.use_photo_colors"
     bl_label = "Match Photo Colors"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         viewport.use_photo_colours(context.scene, view_of(context))
 
 
@@ -84,10 +85,10 @@ class SETPIECE_OT_open_report(Operator):
     bl_options = NO_UNDO
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return "" if current_root(context.scene) else NO_IMPORT
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         folder = result_of(current_root(context.scene))
         if not (folder and (folder / REPORT_FILE).is_file()):
             raise InputError(f"This import has no result folder with a {REPORT_FILE}. It may have been moved.")
@@ -101,10 +102,10 @@ class SETPIECE_OT_add_box(Operator):
     bl_label = "Add Box"
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return needs(context, "This import has no mesh and no splats", "MESH", "SPLATS")
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         from ..scene import box
 
         added = box.add_box(current_root(context.scene))
@@ -122,10 +123,10 @@ class SETPIECE_OT_remove_box(Operator):
     bl_label = "Remove Box"
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return "" if current_root(context.scene) else NO_IMPORT
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         from ..scene import box
 
         box.remove_box(current_root(context.scene))

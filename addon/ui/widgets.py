@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import blf
 import bpy
+from bpy.types import UILayout
 
 from ..engine.jobs import Job
+
+if TYPE_CHECKING:
+    from bpy.stub_internal.rna_enums import IconItems
 
 MARGINS = 70  # pixels of a region that a boxed label cannot use, with the sidebar's tabs
 ICON_WIDTH = 22
@@ -20,9 +24,9 @@ class Sidebar(bpy.types.Panel):
     bl_category = "Setpiece"
 
 
-def paragraph(layout: Any, text: str, icon: str = "NONE") -> Any:
+def paragraph(layout: UILayout, text: str, icon: IconItems = "NONE") -> UILayout:
     """Labels do not wrap, so this breaks the text to the region's width."""
-    preferences: Any = bpy.context.preferences
+    preferences = bpy.context.preferences
     scale = preferences.system.ui_scale
     room = bpy.context.region.width - (MARGINS + ICON_WIDTH * (icon != "NONE")) * scale
     blf.size(0, preferences.ui_styles[0].widget.points * scale)
@@ -33,7 +37,7 @@ def paragraph(layout: Any, text: str, icon: str = "NONE") -> Any:
     return column
 
 
-def job_status(layout: Any, job: Job) -> None:
+def job_status(layout: UILayout, job: Job) -> None:
     """Its progress while it runs; afterwards, how it ended unless that was well."""
     if job.running:
         column = layout.column(align=True)
@@ -53,7 +57,7 @@ def job_status(layout: Any, job: Job) -> None:
         paragraph(layout, "Cancelled.", "INFO")
 
 
-def offline_notice(layout: Any) -> None:
+def offline_notice(layout: UILayout) -> None:
     if not bpy.app.online_access:
         paragraph(layout, "Downloads need online access.", "INTERNET_OFFLINE")
         if not bpy.app.online_access_override:
