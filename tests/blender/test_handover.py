@@ -69,6 +69,7 @@ def assert_spans(vertices, corners):
     assert np.allclose([vertices.min(0), vertices.max(0)], [corners.min(0), corners.max(0)], atol=1e-4)
 
 
+@pytest.mark.skipif(not hasattr(bpy.utils, "expose_bundled_modules"), reason="this bpy comes without pxr")
 def test_usd(made):
     bpy.utils.expose_bundled_modules()
     from pxr import Usd, UsdGeom, UsdUtils
@@ -93,7 +94,7 @@ def test_blenders_importers(scene, made, file):
     scene.render.fps, scene.render.fps_base = 24, 1.001
     (bpy.ops.wm.alembic_import if file == "scene.abc" else bpy.ops.wm.usd_import)(filepath=str(made.folder / file))
     for name, frame, expected in made.in_frames:
-        if file == "scene.abc" and frame > 1001 and bpy.app.version < (5, 3):
+        if frame > 1001 and bpy.app.version < ((5, 3) if file == "scene.abc" else (4, 5)):
             continue  # that importer reads only the first focal length of a zoom
         scene.frame_set(frame)
         camera = scene.objects[name].evaluated_get(bpy.context.evaluated_depsgraph_get())

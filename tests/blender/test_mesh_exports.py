@@ -1,6 +1,11 @@
 """Blender's own exporters keep the imported mesh's texture."""
 
+import io
+import json
 import shutil
+import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import bpy
@@ -9,14 +14,21 @@ import numpy as np
 import pytest
 import synthetic
 from bl_ext.user_default.setpiece.addon import api
+from bl_ext.user_default.setpiece.addon.formats.glb import read_glb
 from bl_ext.user_default.setpiece.addon.scene.imports import current_root
+from PIL import Image
 from reference import render_scene
 
+EXPORT_GLTF = """
+import os, sys, bpy
+bpy.ops.wm.open_mainfile(filepath=sys.argv[1])
+bpy.ops.export_scene.gltf(filepath=sys.argv[2])
+os._exit(0)  # bpy 4.2 does not exit cleanly after it
+"""
 EMBED = {"path_mode": "COPY", "embed_textures": True}
 FORMATS = {
     "fbx": (bpy.ops.export_scene.fbx, bpy.ops.import_scene.fbx),
     "obj": (bpy.ops.wm.obj_export, bpy.ops.wm.obj_import),
-    "glb": (bpy.ops.export_scene.gltf, bpy.ops.import_scene.gltf),
     "usdc": (bpy.ops.wm.usd_export, bpy.ops.wm.usd_import),
 }
 
@@ -48,6 +60,19 @@ def quadrants_read_back(path):
     return colours
 
 
+def test_gltf_gets_the_packed_texture(yard, tmp_path):
+    api.import_result(yard)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "set.blend"))
+    shutil.rmtree(yard)
+    # In a process of its own: after both the glTF add-on and Numba have run, pip's bpy never exits.
+    subprocess.run([sys.executable, "-c", EXPORT_GLTF, tmp_path / "set.blend", tmp_path / "a.glb"], check=True)
+    data = (tmp_path / "a.glb").read_bytes()
+    (material,) = json.loads(data[20 : 20 + struct.unpack_from("<I", data, 12)[0]])["materials"]
+    texture = np.asarray(Image.open(io.BytesIO(read_glb(tmp_path / "a.glb").texture)), float)
+    assert "baseColorTexture" in material["pbrMetallicRoughness"]
+    assert np.abs(texture[16::32, 16::32] - synthetic.QUADRANTS).max() < 6
+
+
 def test_usd_gets_the_packed_texture(yard, tmp_path):
     api.import_result(yard)
     shutil.rmtree(yard)
@@ -73,7 +98,7 @@ def test_a_moved_project_exports_files_that_stand_alone(yard, tmp_path, suffix, 
     assert np.abs(quadrants_read_back(path) - synthetic.QUADRANTS).max() < 6
 
 
-@pytest.mark.parametrize(("suffix", "options"), [("fbx", EMBED), ("glb", {}), ("usdc", {})])
+@pytest.mark.parametrize(("suffix", "options"), [("fbx", EMBED), ("usdc", {})])
 def test_a_blend_that_has_lost_its_result_still_exports_the_texture(yard, tmp_path, suffix, options):
     api.import_result(yard)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "set.blend"))

@@ -92,7 +92,8 @@ def assert_the_plate_fills_the_frame(scene, camera, path):
     seen = (picture[..., :2] - 40) / 3 + 0.5 - np.multiply(OVERSCAN, not camera.setpiece.overscan)
     scale = np.array([width / columns, height / rows])
     expected = (np.dstack(np.mgrid[:rows, :columns][::-1]) + 0.5) * scale
-    allowed = 0.4 if scene.render.resolution_percentage == 100 else 0.4 + max(1, *scale)  # Blender rounds to pixels
+    rounding = 0.5 + max(scale)  # Blender's own: half a pixel of an odd plate, and one of the render
+    allowed = 0.4 + rounding * (scene.render.resolution_percentage != 100)
     assert np.abs(picture[..., 2] - 128).max() < 2 and np.abs(seen - expected).max() < allowed
 
 
