@@ -9,10 +9,10 @@ import dataclasses
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import bpy
-from bpy.types import Material, Object
+from bpy.types import Material, Object, Scene
 
 from ..backend.setpiece.errors import InputError
 from ..backend.setpiece.events import Progress
@@ -23,7 +23,7 @@ from .engine.environment import current_engine, private_engine
 from .engine.jobs import Job
 from .handover import available_formats
 from .handover.folder import write_export
-from .scene import compositing, importing, imports, layout, paths, planes, projection
+from .scene import compositing, importing, imports, layout, paths, planes, projection, splat_import
 from .scene.layout import Point
 
 PathLike = str | os.PathLike[str]
@@ -57,6 +57,11 @@ def start_reconstruction(
 def import_result(folder: PathLike) -> Object:
     """Add a result folder to the scene, and give the new root."""
     return importing.import_result(bpy.context.scene, paths.given(folder))
+
+
+def import_splats(file: PathLike, up: Literal["AUTO", "Z", "Y", "-Y"] = "AUTO") -> Object:
+    """Add a PLY, SPZ, .splat or SOG file to the scene, and give the new root. `up` is the file's upward axis."""
+    return splat_import.import_splats(_scene(), [paths.given(file)], up)[0]
 
 
 def parts(root: Object, role: Role) -> list[Object]:
@@ -171,7 +176,7 @@ def remove_model(name: str) -> Job:
     return models.start("remove", name)
 
 
-def _scene(root: Object | None = None) -> Any:
+def _scene(root: Object | None = None) -> Scene:
     """The current scene, with its objects' matrices brought up to date. A root that is given must be in it."""
     if root is not None and root not in imports.roots(bpy.context.scene):
         raise InputError(f"{root.name} is not the root of an import in this scene.")

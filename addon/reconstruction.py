@@ -10,6 +10,8 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object
+from mathutils import Matrix
 
 from ..backend.setpiece.errors import InputError
 from ..backend.setpiece.events import Progress, Solved
@@ -22,12 +24,13 @@ from .engine.environment import current_engine
 from .scene import layout, paths, viewport
 from .scene.importing import import_result
 from .scene.imports import current_root, photos_of, remember_photos, result_of, world_matrix
+from .scene.settings import settings_of
 from .ui import overlay, photo_list
 
 BLAND_NAMES = ("", "photos", "images", "pictures", "input", "jpg", "jpeg")  # of folders that do not name their place
 
 
-def start(scene: Any, inputs: Sequence[Path], options: Options, results: str, add: bool) -> jobs.Job:
+def start(scene: bpy.types.Scene, inputs: Sequence[Path], options: Options, results: str, add: bool) -> jobs.Job:
     engine, earlier = current_engine(), current_root(scene)
     commands, reuse = engine.mending(), result_of(earlier) if earlier else None
     if (options.box or add) and not reuse:
@@ -75,12 +78,12 @@ class _Standing:
     """Where an earlier import stands."""
 
     root_id: int
-    matrix: Any
+    matrix: Matrix
     real_scale: float
 
     @staticmethod
-    def of(root: Any) -> _Standing:
-        return _Standing(root.session_uid, world_matrix(root).copy(), root.setpiece.real_scale)
+    def of(root: Object) -> _Standing:
+        return _Standing(root.session_uid, world_matrix(root).copy(), settings_of(root).real_scale)
 
     def now(self) -> _Standing:
         """The user may have laid it out, or deleted it, while the job ran."""
@@ -92,10 +95,10 @@ def _solved_with(options: Options) -> str:
     return without_home(repr((options.model, options.focal, options.sensor, options.masks)))
 
 
-def _must_keep_cameras(earlier: Any, options: Options) -> bool:
+def _must_keep_cameras(earlier: Object, options: Options) -> bool:
     """Solving the same photos again would give another frame if some were added later, or if a lens is now locked."""
-    if without_home(earlier.setpiece.solved_with) == _solved_with(options):
-        return bool(earlier.setpiece.kept_cameras)
+    if without_home(settings_of(earlier).solved_with) == _solved_with(options):
+        return bool(settings_of(earlier).kept_cameras)
     return bool(options.box)
 
 
@@ -106,14 +109,16 @@ def _name_after(inputs: Sequence[Path], home: Path) -> str:
     return "result" if home.is_relative_to(paths.held_folder()) else next(named, "result")
 
 
-def _import(scene: Any, folder: Path, inputs: Sequence[Path], options: Options, standing: _Standing | None) -> None:
+def _import(
+    scene: bpy.types.Scene, folder: Path, inputs: Sequence[Path], options: Options, standing: _Standing | None
+) -> None:
     root, result = import_result(scene, folder), read_scene(folder)
     remember_photos(root, inputs)
-    root.setpiece.solved_with, root.setpiece.kept_cameras = _solved_with(options), bool(options.cameras)
+    settings_of(root).solved_with, settings_of(root).kept_cameras = _solved_with(options), bool(options.cameras)
     if standing:
         layout.place(root, standing.matrix)
         if options.reuse and _same_frame(options.reuse, result):
-            root.setpiece.real_scale = standing.real_scale
+            settings_of(root).real_scale = standing.real_scale
     photo_list.mark(scene, inputs, result.cameras, result.left_out, folder, result.shot)
     windows = [window for window in bpy.context.window_manager.windows if window.scene == scene]
     viewport.welcome(root, [window.screen for window in windows], frame=not standing)
@@ -137,7 +142,7 @@ def _same_frame(earlier: Path, result: Scene) -> bool:
 
 def _user_is_busy() -> str:
     """An undo step made now would become part of the user's own edit."""
-    windows: Any = bpy.context.window_manager.windows
+    windows = bpy.context.window_manager.windows
     if any((active := window.view_layer.objects.active) and active.mode != "OBJECT" for window in windows):
         return "Switch to Object Mode to import"
     modal = ("TRANSFORM_OT", "SETPIECE_OT")

@@ -10,8 +10,6 @@ import numpy as np
 from . import harmonics
 from .arrays import Flags, Floats
 
-Array = np.ndarray
-
 # From a file's axes to Blender's, by the axis that points up in the file.
 TO_Z_UP = {
     "Z": np.eye(4),

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """An import's cameras as they stand in the scene, frame by frame."""
 
 from __future__ import annotations

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """Attributes of meshes and point clouds, as arrays."""
 
 from __future__ import annotations

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import bpy
 import numpy as np
@@ -37,7 +36,7 @@ def display_size(cameras: Sequence[Camera | Frame]) -> float:
     return max(DISPLAY_SHARE * float(np.linalg.norm(np.ptp(centres, axis=0))), SMALLEST_DISPLAY)
 
 
-def with_plate(name: str, plate: Path, size: float) -> Any:
+def with_plate(name: str, plate: Path, size: float) -> Object:
     """A camera object that has this picture as its background."""
     short = PurePosixPath(name).name
     data = bpy.data.cameras.new(short)

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """Sets a scene up to render objects into a camera's plate."""
 
 from __future__ import annotations

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import bpy
+from bpy.types import Image
 
 from .imports import plates, roots
 from .paths import replace_path
 
-_full_paths: dict[Any, str] = {}
+_full_paths: dict[Image, str] = {}
 
 
 @bpy.app.handlers.persistent

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .nodes import Socket, Tree
 
 SCALE, ROTATION, BASE = "scale", "rotation", "radiance:base"  # Blender 5.3's names for a splat's attributes
@@ -29,7 +27,7 @@ def footprint(tree: Tree, camera: Socket) -> tuple[Socket, Socket]:
     rows = tree.node("FunctionNodeTransposeMatrix", to_camera)
     unturn = tree.node("FunctionNodeInvertRotation", tree.attribute(ROTATION, "QUATERNION"))
 
-    def spread(*axis: Any) -> Socket:
+    def spread(*axis: Socket | float) -> Socket:
         """How far each of the Gaussian's axes reaches along an axis of the picture."""
         row = tree.node("FunctionNodeTransformDirection", tree.vector(*axis), rows)
         return tree.node("FunctionNodeRotateVector", row, unturn) * tree.attribute(SCALE)

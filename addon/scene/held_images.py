@@ -6,17 +6,18 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import bpy
+from bpy.types import Image
 
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.options import PHOTO_SUFFIXES
 from .paths import held_folder
 
 
-def is_held(image: Any) -> bool:
+def is_held(image: Image) -> bool:
     return bool(image.packed_file or image.is_dirty or image.source in ("GENERATED", "VIEWER"))
 
 
-def name_for(image: Any, taken: set[str]) -> str:
+def name_for(image: Image, taken: set[str]) -> str:
     """A file name that is not among those taken."""
     suffix = _packed_suffix(image) or (".exr" if image.is_float else ".png")
     stem = bpy.path.clean_name(Path(image.name).stem)
@@ -25,7 +26,7 @@ def name_for(image: Any, taken: set[str]) -> str:
     return stem + suffix
 
 
-def write(image: Any, name: str) -> None:
+def write(image: Image, name: str) -> None:
     """Write it for the engine, without changing the image. A packed file stays as it is, so that its lens is known."""
     path = held_folder() / name
     try:
@@ -38,12 +39,13 @@ def write(image: Any, name: str) -> None:
         raise InputError(f"Cannot write the image {image.name} for the engine: {error}") from error
 
 
-def _packed_suffix(image: Any) -> str:
+def _packed_suffix(image: Image) -> str:
     suffix = PureWindowsPath(image.filepath).suffix.lower()
     return suffix if image.packed_file and not image.is_dirty and suffix in PHOTO_SUFFIXES else ""
 
 
 def _save_pixels(image: Any, path: Path) -> None:
+    """The stubs give an image's size and pixels no items."""
     import numpy as np
 
     if not image.size[0] or image.channels != 4:

@@ -1,11 +1,11 @@
-"""Brings a result folder, or another tool's splats, into a scene. Files are read before anything is made."""
+"""Brings a result folder into a scene. Files are read before anything is made."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from bpy.types import Object, Scene
 from mathutils import Matrix
 
 from ...backend.setpiece.errors import InputError
@@ -14,14 +14,14 @@ from ...backend.setpiece.sequences import numbered
 from ..formats.colmap import read_points
 from ..formats.glb import read_glb
 from ..formats.ply import read_ply
-from ..formats.splats import TO_Z_UP
 from . import cameras, layout, shots
 from .imports import adopt, new_root, show, unit_length
 from .mesh import mesh_object, points_object
+from .settings import settings_of
 from .splats import prepare_to_render, splat_object
 
 
-def import_result(scene: Any, folder: Path) -> Any:
+def import_result(scene: Scene, folder: Path) -> Object:
     """Give the new root. What the user should know about the import is in its `setpiece.notes`."""
     result = read_scene(folder)
     surface = read_glb(folder / result.mesh.file) if result.mesh else None
@@ -57,16 +57,5 @@ def import_result(scene: Any, folder: Path) -> Any:
         notes += prepare_to_render(scene)
     if lost := [plate for plate in plates if not (folder / plate).is_file()]:
         notes.append(f"Plates missing from the result folder: {len(lost)}, such as {lost[0]}.")
-    root.setpiece.notes = "\n".join(notes)
-    return root
-
-
-def import_splats(scene: Any, path: Path, up: str) -> Any:
-    splats = read_ply(path)
-    if not splats:
-        raise InputError(f"No splat in {path.name} has finite numbers.")
-    root = new_root(scene, path.stem)
-    root.matrix_basis = Matrix(TO_Z_UP[up].tolist())
-    adopt(root, splat_object(splats, f"{root.name} Splats"), "SPLATS")
-    root.setpiece.notes = "\n".join(prepare_to_render(scene))
+    settings_of(root).notes = "\n".join(notes)
     return root

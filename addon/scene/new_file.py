@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import bpy
-from bpy.types import SpaceFileBrowser
+from bpy.types import SpaceFileBrowser, World
 
 from . import cameras, shots, viewport
 from .importing import import_result
 from .imports import camera_in_use, plates
+from .nodes import configure
 from .paths import replace_path, stored
+from .settings import settings_of
 
 WORLD_GREY = (0.18, 0.18, 0.18)
 
@@ -21,17 +22,17 @@ def save_as_new_file(result: Path, target: Path, copy: Path | None = None, signa
 
     That leaves `signature` where the engine can find it among the file's bytes.
     """
-    scene: Any = bpy.context.scene
+    scene = bpy.context.scene
     root = import_result(scene, result)
     cameras.activate(scene, camera := camera_in_use(scene, root))
-    if camera.setpiece.fps:
-        shots.use_timing(scene, camera.setpiece.frames, camera.setpiece.fps)
+    if settings_of(camera).fps:
+        shots.use_timing(scene, settings_of(camera).frames, settings_of(camera).fps)
     scene.render.resolution_percentage = 100
     scene.world = _grey_world()
     for space in viewport.spaces(bpy.data.screens):
         viewport.use_photo_colours(scene, space)
         space.region_3d.view_perspective = "CAMERA"
-    scene.view_settings.view_transform = viewport.VIEW_TRANSFORM
+    viewport.use_photo_colours(scene, None)
     for image in (background.image for background in plates(root)):
         plate = (copy or result) / Path(image.filepath).relative_to(result)
         replace_path(image, "filepath_raw", stored(plate, target))
@@ -43,10 +44,10 @@ def save_as_new_file(result: Path, target: Path, copy: Path | None = None, signa
     bpy.ops.wm.save_as_mainfile(filepath=str(target), compress=False, relative_remap=False)
 
 
-def _grey_world() -> Any:
+def _grey_world() -> World:
     """It stands behind what no photo saw, and lights the mesh once that is switched to lit."""
-    world: Any = bpy.data.worlds.new("World")
+    world = bpy.data.worlds.new("World")
     world.color = WORLD_GREY
     if world.node_tree:  # from Blender 5
-        world.node_tree.nodes["Background"].inputs["Color"].default_value[:3] = WORLD_GREY
+        configure(world.node_tree.nodes["Background"], Color=(*WORLD_GREY, 1))
     return world

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """Writes node trees as expressions."""
 
 from __future__ import annotations

@@ -10,9 +10,10 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 import bpy
+from bpy.types import Library, bpy_struct
 
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.schema import SCENE_FILE
@@ -21,7 +22,7 @@ BESIDE_THE_FILE = "//setpiece"
 UNFINISHED = ".unfinished"  # the name of a marker file
 
 
-def absolute(path: str, library: Any = None) -> Path:
+def absolute(path: str, library: Library | None = None) -> Path:
     return Path(bpy.path.abspath(path, library=library)).expanduser().resolve()
 
 
@@ -41,9 +42,9 @@ def stored(path: Path, blend: Path | None = None) -> str:
     return str(path)
 
 
-def replace_path(owner: Any, name: str, path: str | bytes) -> None:
+def replace_path(owner: bpy_struct, name: str, path: str | bytes) -> None:
     """Blender saves a path's whole buffer, in which the end of a longer path would still stand."""
-    filler = "_" * owner.bl_rna.properties[name].length_max
+    filler = "_" * cast(bpy.types.StringProperty, owner.bl_rna.properties[name]).length_max
     setattr(owner, name, filler if isinstance(path, str) else filler.encode())
     setattr(owner, name, path)
 

@@ -1,10 +1,10 @@
 """Setting up and checking the engine, in the sidebar and in the preferences."""
 
 import os
-from typing import Any
 
 import bpy
 from bpy.props import StringProperty
+from bpy.types import Context, UILayout
 
 from ...backend.setpiece.install.nvidia import nvidia_card
 from ...backend.setpiece.pretrained import catalogue
@@ -13,7 +13,7 @@ from ..engine.environment import EXTENSION, VARIABLE, Engine, current_engine, pr
 from .widgets import Sidebar, job_status, offline_notice, paragraph
 
 
-def draw_set_up(layout: Any, engine: Engine) -> None:
+def draw_set_up(layout: UILayout, engine: Engine) -> None:
     """What a user sees until the engine can run."""
     job = jobs.latest if jobs.latest and jobs.latest.kind == "SET_UP" else None
     if job and job.running:
@@ -37,7 +37,7 @@ def other_build(engine: Engine) -> dict[str, Engine]:
     return {}
 
 
-def _offer(layout: Any, offers: dict[str, Engine], height: float = 1.0) -> None:
+def _offer(layout: UILayout, offers: dict[str, Engine], height: float = 1.0) -> None:
     """A button for each set-up, with the size of its download in view before the click."""
     for label, engine in offers.items():
         assert engine.plan
@@ -53,7 +53,7 @@ def _offer(layout: Any, offers: dict[str, Engine], height: float = 1.0) -> None:
         paragraph(layout, f"Setpiece runs on the CPU here. {card.obstacle}", "INFO")
 
 
-def draw_care(layout: Any, engine: Engine) -> None:
+def draw_care(layout: UILayout, engine: Engine) -> None:
     """For an engine that can run."""
     job = jobs.latest if jobs.latest and jobs.latest.kind in ("SET_UP", "CHECK") else None
     paragraph(
@@ -82,10 +82,10 @@ class SETPIECE_PT_engine(Sidebar):
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         return not awaits_set_up(current_engine())
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         draw_care(self.layout, current_engine())
 
 
@@ -109,7 +109,7 @@ class SetpiecePreferences(bpy.types.AddonPreferences):
         subtype="DIR_PATH",
     )
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         layout, engine = self.layout, current_engine()
         paragraph(layout, "Setpiece is in the 3D Viewport's sidebar: press N there, and choose its tab.", "INFO")
         (draw_set_up if awaits_set_up(engine) else draw_care)(layout.box(), engine)

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """File > Import and File > Export."""
 
 from collections.abc import Callable

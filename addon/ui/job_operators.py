@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """Starting and stopping jobs."""
 
 import bpy

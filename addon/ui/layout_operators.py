@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """Laying a shot out. Each is one undo step."""
 
 from collections.abc import Callable

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """The sidebar's panel for laying a shot out, in the order of the work."""
 
 from typing import TYPE_CHECKING

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """The sidebar's first panel: photos in, and the button."""
 
 import bpy

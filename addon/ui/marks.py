@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """The point of an import that lies under the pointer, and the marks on those that were picked."""
 
 from __future__ import annotations

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """Listing, downloading and removing pretrained models."""
 
 import bpy

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import bpy
 import bpy.utils.previews
+from bpy.types import Image, Scene
 
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
@@ -16,14 +16,16 @@ from ...backend.setpiece.schema import Camera, LeftOut, Shot
 from ...backend.setpiece.sequences import frames_of, is_footage, is_pattern, numbered, pattern_of
 from ..scene import held_images
 from ..scene.paths import held_folder
+from ..scene.settings import settings_of
+from .properties import SetpiecePhoto
 
 
-def path_of(photo: Any) -> Path:
+def path_of(photo: SetpiecePhoto) -> Path:
     return held_folder() / photo.path if photo.held else Path(photo.path)
 
 
-def paths_of(scene: Any) -> list[Path]:
-    return [path_of(photo) for photo in scene.setpiece.photos]
+def paths_of(scene: Scene) -> list[Path]:
+    return [path_of(photo) for photo in settings_of(scene).photos]
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -33,7 +35,7 @@ def files_in(folder: Path) -> list[Path]:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
 
 
-def add(scene: Any, paths: Iterable[Path]) -> str:
+def add(scene: Scene, paths: Iterable[Path]) -> str:
     """Add the photos among these files, and say what happened. A video counts only where there is no photo."""
     given = list(dict.fromkeys(paths))
     photos = [path for path in given if path.suffix.lower() in PHOTO_SUFFIXES and path.is_file()]
@@ -45,7 +47,7 @@ def add(scene: Any, paths: Iterable[Path]) -> str:
     known = set(paths_of(scene))
     new = [path for path in photos if path not in known]
     for path in new:
-        photo = scene.setpiece.photos.add()
+        photo = settings_of(scene).photos.add()
         photo.name, photo.path = path.name, str(path)
     counts = {
         "already listed": len(photos) - len(new),
@@ -55,33 +57,33 @@ def add(scene: Any, paths: Iterable[Path]) -> str:
     return "; ".join([f"Photos added: {len(new)}", *(f"{why}: {count}" for why, count in counts.items() if count)])
 
 
-def add_shot(scene: Any, file: Path) -> str:
+def add_shot(scene: Scene, file: Path) -> str:
     """From a video or any frame of a sequence. It takes the place of the list's shot, at the top."""
     footage = pattern_of(file) if file.suffix.lower() in PHOTO_SUFFIXES else file
     if not is_footage(footage) or not (len(frames_of(footage)) > 1 if is_pattern(footage) else footage.is_file()):
         raise InputError(f"{file.name} is neither a video nor a frame of a numbered sequence.")
-    photos = scene.setpiece.photos
+    photos = settings_of(scene).photos
     if photos and photos[0].is_shot:
         photos.remove(0)
     shot = photos.add()
     shot.name, shot.path, shot.is_shot = footage.name, str(footage), True
     shot.plate = str(next(iter(frames_of(footage).values()))) if is_pattern(footage) else ""
     photos.move(len(photos) - 1, 0)
-    scene.setpiece.active_photo = 0
+    settings_of(scene).active_photo = 0
     return f"The shot is {footage.name}"
 
 
-def add_image(scene: Any, image: Any) -> None:
+def add_image(scene: Scene, image: Image) -> None:
     """One that has no file, and is written out for each job."""
-    photos = scene.setpiece.photos
+    photos = settings_of(scene).photos
     if not any(photo.image == image for photo in photos):
         name = held_images.name_for(image, {photo.name for photo in photos})
         photo = photos.add()
         photo.name, photo.path, photo.image, photo.held = name, name, image, True
 
 
-def write_held_images(scene: Any) -> None:
-    for photo in scene.setpiece.photos:
+def write_held_images(scene: Scene) -> None:
+    for photo in settings_of(scene).photos:
         if photo.held and not photo.image:
             raise InputError(f"The image of {photo.name} has been deleted. Take it off the list.")
         if photo.held:
@@ -89,7 +91,7 @@ def write_held_images(scene: Any) -> None:
 
 
 def mark(
-    scene: Any,
+    scene: Scene,
     inputs: Sequence[Path],
     cameras: Sequence[Camera],
     left_out: Sequence[LeftOut],
@@ -99,7 +101,7 @@ def mark(
     """Note how each photo fared in a solve of `inputs`. With `result`, its upright plate becomes its thumbnail."""
     outcomes = {camera.name: camera for camera in cameras} | {photo.name: photo for photo in left_out}
     solved = set(inputs)
-    for photo, path in zip(scene.setpiece.photos, paths_of(scene), strict=True):
+    for photo, path in zip(settings_of(scene).photos, paths_of(scene), strict=True):
         parts = path.parts if path in solved else ()
         endings = ("/".join(parts[start:]) for start in range(len(parts)))  # a photo's name is an ending of its path
         match next((outcomes[ending] for ending in endings if ending in outcomes), None):
@@ -117,7 +119,7 @@ def mark(
                 photo.state = "NEW"
 
 
-def thumbnail(photo: Any) -> int:
+def thumbnail(photo: SetpiecePhoto) -> int:
     """An icon, which Blender reads in the background."""
     previews, key = _previews(), photo.plate + photo.path
     if photo.image and not photo.plate:
@@ -134,5 +136,5 @@ def forget_thumbnails() -> None:
 
 
 @functools.cache
-def _previews() -> Any:
+def _previews() -> bpy.utils.previews.ImagePreviewCollection:
     return bpy.utils.previews.new()

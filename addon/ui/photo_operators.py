@@ -1,15 +1,15 @@
 """Filling and emptying the list of photos."""
 
-from typing import Any
-
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
+from bpy.types import Context, Event, Image
 
 from ...backend.setpiece.options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from ..scene.held_images import is_held
 from ..scene.paths import absolute, given
+from ..scene.settings import settings_of
 from . import photo_list
-from .operator import HIDDEN, HIDDEN_PATH, FileOperator, Operator
+from .operator import HIDDEN, HIDDEN_PATH, FileOperator, Operator, Status
 
 
 class SETPIECE_OT_add_photos(FileOperator):
@@ -23,7 +23,7 @@ class SETPIECE_OT_add_photos(FileOperator):
     filter_image: BoolProperty(default=True, options=HIDDEN)
     filter_folder: BoolProperty(default=True, options=HIDDEN)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         folder = given(self.directory)
         chosen = [folder / file.name for file in self.files if file.name]
         return photo_list.add(context.scene, chosen or photo_list.files_in(folder))
@@ -39,7 +39,7 @@ class SETPIECE_OT_add_folder(FileOperator):
     filter_image: BoolProperty(default=True, options=HIDDEN)
     filter_folder: BoolProperty(default=True, options=HIDDEN)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         return photo_list.add(context.scene, photo_list.files_in(given(self.directory)))
 
 
@@ -54,11 +54,11 @@ class SETPIECE_OT_add_shot(Operator):
     filter_movie: BoolProperty(default=True, options=HIDDEN)
     filter_folder: BoolProperty(default=True, options=HIDDEN)
 
-    def invoke(self, context: Any, event: Any) -> Any:
+    def invoke(self, context: Context, event: Event) -> Status:
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         return photo_list.add_shot(context.scene, given(self.filepath))
 
 
@@ -69,10 +69,10 @@ class SETPIECE_OT_add_references(Operator):
     bl_label = "Add Selected Reference Images"
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return "" if _references(context) else "Select image empties first"
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         scene, files, said = context.scene, [], []
         for image in _references(context):
             if is_held(image):
@@ -91,11 +91,11 @@ class SETPIECE_OT_remove_photo(Operator):
     bl_label = "Remove Photo"
 
     @classmethod
-    def objection(cls, context: Any) -> str:
-        return "" if context.scene.setpiece.photos else "The list is empty"
+    def objection(cls, context: Context) -> str:
+        return "" if settings_of(context.scene).photos else "The list is empty"
 
-    def run(self, context: Any) -> None:
-        settings = context.scene.setpiece
+    def run(self, context: Context) -> None:
+        settings = settings_of(context.scene)
         settings.photos.remove(settings.active_photo)
         settings.active_photo = max(0, min(settings.active_photo, len(settings.photos) - 1))
 
@@ -107,9 +107,9 @@ class SETPIECE_OT_clear_photos(Operator):
     bl_label = "Clear List"
     objection = SETPIECE_OT_remove_photo.objection
 
-    def run(self, context: Any) -> None:
-        context.scene.setpiece.photos.clear()
-        context.scene.setpiece.active_photo = 0
+    def run(self, context: Context) -> None:
+        settings_of(context.scene).photos.clear()
+        settings_of(context.scene).active_photo = 0
 
 
 class SETPIECE_FH_photos(bpy.types.FileHandler):
@@ -118,12 +118,12 @@ class SETPIECE_FH_photos(bpy.types.FileHandler):
     bl_file_extensions = ";".join(PHOTO_SUFFIXES + VIDEO_SUFFIXES)
 
     @classmethod
-    def poll_drop(cls, context: Any) -> bool:
+    def poll_drop(cls, context: Context) -> bool:
         return bool(context.area and context.area.type == "VIEW_3D")
 
 
-def _references(context: Any) -> list[Any]:
-    return [obj.data for obj in context.selected_objects if obj.type == "EMPTY" and obj.data]
+def _references(context: Context) -> list[Image]:
+    return [obj.data for obj in context.selected_objects if isinstance(obj.data, Image)]
 
 
 CLASSES = (

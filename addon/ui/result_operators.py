@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """Working with an import: choosing it, looking through its cameras, and its box."""
 
 import bpy

@@ -1,4 +1,3 @@
-# mypy: no-strict-optional
 """The sidebar's panel for what has been imported."""
 
 from typing import TYPE_CHECKING, cast

@@ -10,6 +10,7 @@ import numpy as np
 import packed_splats
 import pytest
 import synthetic
+from bl_ext.user_default.setpiece.addon import api
 from bl_ext.user_default.setpiece.addon.formats.splat_files import read_splat_file
 from bl_ext.user_default.setpiece.addon.scene.imports import current_root, parts, roots
 from bl_ext.user_default.setpiece.addon.scene.splat_import import decoded
@@ -113,6 +114,14 @@ def test_several_dropped_files_come_in_together_or_not_at_all(scene, tmp_path):
     assert not bpy.data.objects
     bpy.ops.setpiece.import_splats(directory=str(tmp_path), files=files[:2])
     assert sorted(root.name for root in roots(scene)) == ["4", "a"]
+
+
+def test_a_script_imports_splats(scene, tmp_path):
+    (tmp_path / "a.spz").write_bytes(spz(truth := some(5, 0), 4))
+    with pytest.raises(api.InputError, match="Up is AUTO"):
+        api.import_splats(tmp_path / "a.spz", "X")
+    root = api.import_splats(tmp_path / "a.spz")
+    assert roots(scene) == [root] and np.allclose(in_world(root).positions[:, 2], truth.positions[:, 1], atol=0.001)
 
 
 def changed_sog(leave_out="", **changes):

@@ -97,6 +97,12 @@ def test_an_aces_plate_keeps_its_values_and_space_and_loses_its_owner(tmp_path, 
     assert read_exr(plates(tmp_path / "p.####.exr", -0.1)[1]).values.min() >= values.min()  # no rim around the lamp
 
 
+@pytest.mark.parametrize("k1", [0.016, 0.3, -0.2])
+def test_a_plate_has_no_black_strip_beyond_the_footage(tmp_path, k1):
+    Image.new("RGB", (128, 96), (200, 150, 100)).save(tmp_path / "p.1001.png")
+    assert np.abs(np.asarray(Image.open(plates(tmp_path / "p.####.png", k1)[1])) - [200, 150, 100]).max() <= 1
+
+
 def deep_plate(pattern):
     shot, path = plates(pattern, 0)
     assert shot.colour_space == "sRGB" and "icc_profile" not in Image.open(path).info

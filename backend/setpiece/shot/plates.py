@@ -50,11 +50,10 @@ def write_shot(
     share = len(maps) * 4 / (len(maps) * 4 + footage.count)  # of the time
 
     @functools.lru_cache(1)
-    def sources(lens: Lens) -> tuple[Array, Array, Array]:
+    def sources(lens: Lens) -> tuple[Array, Array]:
         pixels = in_footage(lens, plate_of(lens, shot.overscan))
-        inside = cv2.inRange(pixels, (-1, -1), (lens.width + 1, lens.height + 1))  # type: ignore[call-overload]
         whole, fractions = cv2.convertMaps(pixels - np.float32(0.5), None, cv2.CV_16SC2)  # type: ignore[call-overload]
-        return whole, fractions, np.flatnonzero(inside == 0)
+        return whole, fractions
 
     def write_plate(still: Still) -> None:
         frame = shot.frames[min(int(numbers.searchsorted(still.number)), len(numbers) - 1)]
@@ -74,8 +73,11 @@ def write_shot(
         report(min(1, done / footage.count))
 
 
-def _resampled(values: Array, whole: Array, fractions: Array, outside: Array) -> Array:
-    """Black beyond the footage. Linear light keeps within its neighbours' range, or a lamp would get a negative rim."""
+def _resampled(values: Array, whole: Array, fractions: Array) -> Array:
+    """Beyond the footage its edge goes on, or a pincushion lens would leave a black strip inside the frame.
+
+    Linear light keeps within its neighbours' range, or a lamp would get a negative rim.
+    """
     work = values.astype(np.float32) if values.dtype == np.float16 else values
     plate = remap(work, whole, fractions)
     if work.dtype == np.float32:
@@ -84,5 +86,4 @@ def _resampled(values: Array, whole: Array, fractions: Array, outside: Array) ->
             for limit in (cv2.erode, cv2.dilate)
         )
         plate = np.fmin(np.fmax(plate, low), high)  # unlike `clip`, these mend the NaN that an infinity spreads
-    plate.reshape(-1, plate.shape[2])[outside] = 0
     return plate.astype(values.dtype, copy=False)
