@@ -15,10 +15,11 @@ from mathutils import Matrix
 
 from ..backend.setpiece.errors import InputError
 from ..backend.setpiece.events import Progress, Solved
+from ..backend.setpiece.ingest.sequences import is_footage
 from ..backend.setpiece.options import Options
-from ..backend.setpiece.schema import Scene, read_scene
-from ..backend.setpiece.sequences import is_footage
-from ..backend.setpiece.wording import without_home
+from ..backend.setpiece.result.reading import read_scene
+from ..backend.setpiece.result.wording import without_home
+from ..backend.setpiece.schema import Scene
 from .engine import jobs
 from .engine.environment import current_engine
 from .scene import layout, paths, viewport

@@ -26,7 +26,7 @@ def main(backend: str) -> None:
         sys.modules[name].__path__ = [folder]
     bpy.ops.wm.read_factory_settings(use_empty=True)
     importlib.import_module(f"{NAME}.addon.registration").register()
-    importlib.import_module(f"{NAME}.backend.setpiece.worker").serve(save)
+    importlib.import_module(f"{NAME}.backend.setpiece.process.worker").serve(save)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ import numpy as np
 from setpiece.core import store
 from setpiece.core.effort import EFFORTS
 from setpiece.core.values import Solve
-from setpiece.dense import Job
 from setpiece.options import Options
-from setpiece.pipeline import reconstruct
-from setpiece.placing import SOLVE_FILE
+from setpiece.pipeline.dense import Job
+from setpiece.pipeline.running import reconstruct
+from setpiece.pipeline.solving import SOLVE_FILE
 from setpiece.predict import semiglobal
 from setpiece.predict.depth_maps import depth_map, stereo_sets
 from setpiece.predict.network import Network

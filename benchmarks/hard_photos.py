@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from setpiece.errors import InputError
-from setpiece.guided.chunks import LARGEST_CHUNK, propose
-from setpiece.guided.proposals import Request
-from setpiece.guided.solution import solve_guided
 from setpiece.ingest.photos import find_photos
 from setpiece.options import Options
-from setpiece.pipeline import reconstruct
+from setpiece.pipeline.running import reconstruct
+from setpiece.pretrained.chunks import LARGEST_CHUNK, propose
+from setpiece.pretrained.proposals import GuidedRequest
+from setpiece.solve.guided.solution import solve_guided
 from tests.engine import hard_scenes as hard
 
 
@@ -53,8 +53,7 @@ def in_chunks(seed: int, count: int, scratch: Path) -> None:
     paths = hard.photograph(scene, scratch / f"street {count}")
     photos, model, start = find_photos(paths, None)[0], hard.Double(hard.truths(scene, paths)), time.perf_counter()
     proposals = propose(model, photos, None, LARGEST_CHUNK, lambda done: None)
-    solve = solve_guided(Request(tuple(photos), proposals, None), lambda done: None)
-    assert solve
+    solve = solve_guided(GuidedRequest(tuple(photos), proposals, None), lambda done: None)
     true = np.array([scene.views[one.photo].world_to_camera for one in solve.placed])
     drift = hard.drift(np.array([one.world_to_camera for one in solve.placed]), true)
     print(

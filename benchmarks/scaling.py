@@ -14,8 +14,9 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from setpiece.core.threads import each
-from setpiece.guided.similarity import centres_of
-from setpiece.schema import Scene, read_scene
+from setpiece.pretrained.similarity import centres_of
+from setpiece.result.reading import read_scene
+from setpiece.schema import Scene
 from training.street import photograph, street, street_view
 
 from .measuring import measured

@@ -14,7 +14,8 @@ import av
 import numpy as np
 from PIL import Image
 
-from setpiece.schema import Scene, read_scene
+from setpiece.result.reading import read_scene
+from setpiece.schema import Scene
 from training.footage import KINDS, Take, slides, write_video
 
 from .measuring import Cost, measured

@@ -15,13 +15,13 @@ from compare import seconds
 from peers import SPLAT_SIDE, opensplat_project
 from plyfile import PlyData
 
-from setpiece.core.camera import View
-from setpiece.core.frames import Plate
+from setpiece.camera.maps import Plate
+from setpiece.camera.view import View
 from setpiece.core.values import Splats
 from setpiece.export.ply import write_ply
-from setpiece.schema import read_scene
-from setpiece.splats.model import Model
-from setpiece.splats.polish import Target, learn_from, pixel_sizes
+from setpiece.result.reading import read_scene
+from setpiece.splats.fine_tuning import Target, learn_from, pixel_sizes
+from setpiece.splats.model import SplatTensors
 
 RESUMED_AT = 3000  # from here on OpenSplat uses every harmonic
 
@@ -44,7 +44,7 @@ def ours(splats: Splats, result: Path, steps: int) -> float:
         small = view.within(view.width * view.height * (SPLAT_SIDE / max(view.width, view.height)) ** 2)
         picture = Plate(view, result / camera.plate).read(small)
         targets.append(Target(picture, np.ones(3), *np.zeros((3, small.height, small.width), bool)))
-    model = Model(splats, pixel_sizes(splats, targets), 3, 0, torch.device("cpu"))
+    model = SplatTensors(splats, pixel_sizes(splats, targets), 3, 0, torch.device("cpu"))
 
     def train(count: int) -> None:
         for step in range(count):

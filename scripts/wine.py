@@ -18,7 +18,7 @@ from build import TARGETS, build
 from environment import ROOT, run
 
 from setpiece.install.plan import ISOLATED
-from setpiece.schema import read_scene
+from setpiece.result.reading import read_scene
 
 TARGET = TARGETS["windows-x64-py311"]
 SAMPLE = ROOT / "samples" / "courtyard"

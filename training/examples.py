@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from setpiece.core.camera import Picture, View
+from setpiece.camera.view import Picture, View
 from setpiece.core.raster import rasterise
 from setpiece.core.values import Array
 from setpiece.predict.stereo import Stereo

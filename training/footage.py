@@ -12,11 +12,13 @@ import av
 import cv2
 import numpy as np
 
-from setpiece.core.camera import View, at_every_pixel, to_pixels, to_rays
+from setpiece.camera.lens import to_pixels, to_rays
+from setpiece.camera.undistort import in_plate
+from setpiece.camera.view import View
 from setpiece.core.raster import rasterise
 from setpiece.core.threads import few_at_a_time
 from setpiece.core.values import Array
-from setpiece.schema import Lens
+from setpiece.schema import Lens, Pinhole
 
 from .render import render
 from .scenes import Builder, Scene, looking
@@ -113,18 +115,16 @@ class Take:
         scene, view = self._set[0], self._pinhole(frame)
         light = render(replace(scene, views=(view,)), 1)[0]
         coarse = view.resized(view.width // _COARSE, view.height // _COARSE)
-        nearness = rasterise(scene.vertices, scene.faces, coarse)[0]
+        inverse_depth = rasterise(scene.vertices, scene.faces, coarse)[0]
         if KINDS[self.kind][1]:
             place = np.vstack([np.column_stack([np.eye(3), self._drive(frame)]), [0, 0, 0, 1]])
             near = replace(view, world_to_camera=view.world_to_camera @ place)
             covered = rasterise(self._mover.vertices, self._mover.faces, near)[0] > 0
             light[covered] = render(replace(self._mover, views=(near,)), 1)[0][covered]
-        points = coarse.lift(1 / nearness.clip(1e-4)).astype(float)
+        points = coarse.lift(1 / inverse_depth.clip(1e-4)).astype(float)
         flow = self._pinhole(frame + 0.5).project(points)[0] - self._pinhole(frame - 0.5).project(points)[0]
         lens = self.camera(frame)[0]
-        sources = at_every_pixel(
-            lambda xy: to_rays(lens, xy) * view.focal + view.lens[2:] - 0.5, self.width, self.height
-        )
+        sources = in_plate(lens, Pinhole(view.width, view.height, view.focal, *view.lens[2:])) - np.float32(0.5)
         flow = cv2.remap(cv2.resize(flow.astype(np.float32), (view.width, view.height)), sources, None, 1)  # type: ignore[call-overload]
         light = cv2.GaussianBlur(light, (3, 3), 0.5)
         seen = sum(cv2.remap(light, sources + float(time) * flow, None, cv2.INTER_LINEAR) for time in SHUTTER)  # type: ignore[call-overload]
@@ -140,7 +140,8 @@ def write_video(
         assert isinstance(stream, av.VideoStream)
         for number, picture in enumerate(pictures):
             if number == 0:
-                stream.height, stream.width, stream.pix_fmt = *picture.shape[:2], pixels
+                coder = stream.codec_context
+                coder.height, coder.width, coder.pix_fmt = *picture.shape[:2], pixels
                 stream.set_display_rotation(rotation)
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         file.mux(stream.encode())
@@ -155,16 +156,16 @@ def slides(take: Take, cameras: list[tuple[Lens, Array]], parallax: bool = True)
     marks, truth = take.marks(), [take.camera(frame) for frame in range(take.frames)]
     local = np.array([marks @ pose[:, :3].T + pose[:, 3] for _, pose in truth])
     flat = local[..., :2] / local[..., 2:]
-    pixels = np.array([to_pixels(lens, rays) for (lens, _), rays in zip(truth, flat, strict=True)])
+    pixels = np.array([to_pixels(lens, rays) for (lens, _), rays in zip(truth, local, strict=True)])
     shown = (
         (local[..., 2] > 0) & (np.abs(flat) < 1).all(2) & ((pixels > 0) & (pixels < [take.width, take.height])).all(2)
     )
     often = shown.sum(0) >= take.frames // 8 + 2
     pixels, shown = np.where(shown[..., None], pixels, 0)[:, often], shown[:, often]
     poses = np.array([pose for _, pose in cameras])[:, None, :, : 4 if parallax else 3]
-    rays = np.array([to_rays(lens, seen) for (lens, _), seen in zip(cameras, pixels, strict=True)])
-    rows = (poses[:, :, :2] - rays[..., None] * poses[:, :, 2:]) * shown[..., None, None]
+    rays = np.array([to_rays(lens, seen)[0] for (lens, _), seen in zip(cameras, pixels, strict=True)])
+    rows = (poses[:, :, :2] - (rays[..., :2] / rays[..., 2:])[..., None] * poses[:, :, 2:]) * shown[..., None, None]
     fitted = np.linalg.eigh(np.einsum("fmia,fmib->mab", rows, rows))[1][..., 0]
     local = np.einsum("fia,ma->fmi", poses[:, 0], fitted)
-    found = [to_pixels(lens, seen[:, :2] / seen[:, 2:]) for (lens, _), seen in zip(cameras, local, strict=True)]
+    found = [to_pixels(lens, seen / seen[:, 2:]) for (lens, _), seen in zip(cameras, local, strict=True)]
     return np.where(shown[..., None], found - pixels, np.nan)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from setpiece.core.camera import Picture, View
+from setpiece.camera.view import Picture, View
 from setpiece.core.raster import rasterise
 from setpiece.predict.gaussians import footprint_stretch
 from setpiece.predict.network import Detail, Estimate, Network
@@ -46,7 +46,7 @@ def _doubt_loss(estimate: Estimate, truth: Tensor) -> Tensor:
 
 
 def _truth(scene: Scene, level: Level) -> tuple[Tensor, Tensor]:
-    """Disparity (0 for the void) and normals."""
+    """Disparity (0 for the background) and normals."""
     inverse_depth, index = rasterise(scene.vertices, scene.faces, level.picture.view)
     normal = torch.from_numpy(true_normals(scene, level.picture.view, index)).permute(2, 0, 1)
     return torch.from_numpy(inverse_depth * np.float32(level.unit))[None, None], normal[None]
@@ -80,14 +80,14 @@ def losses(network: Network, example: Example, rng: Generator) -> Tensor:
     swept, first, coarse = network.completion(half, base)
     truth = _truth(example.scene, half)[0].to(swept.device)
     completion = 0.5 * _depth_loss(first, truth, 0.05) + _depth_loss(coarse.disparity, truth, 0.05)
-    void = functional.binary_cross_entropy_with_logits(coarse.void, (truth == 0).float())
-    completion = completion + 0.15 * _doubt_loss(coarse, truth) + 0.5 * void
+    background = functional.binary_cross_entropy_with_logits(coarse.background, (truth == 0).float())
+    completion = completion + 0.15 * _doubt_loss(coarse, truth) + 0.5 * background
 
     detail = network.refinement(base, coarse, swept)
     top, left = (int(rng.integers(side - CROP // 2 + 1)) for side in base.grey.shape)
     *parts, swept = (
         part[:, :, top : top + CROP // 2, left : left + CROP // 2]
-        for part in (detail.disparity, detail.doubt, detail.void, swept)
+        for part in (detail.disparity, detail.doubt, detail.background, swept)
     )
     crop = _cropped(doubled, 2 * left, 2 * top)
     finer = network.refinement(crop, Estimate(*parts), swept)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from setpiece.core.camera import View, resize
+from setpiece.camera.view import View, resize
 from setpiece.core.kernels import bilinear, inline, kernel, project
 from setpiece.core.raster import rasterise
 from setpiece.core.values import Array

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from setpiece.core.camera import View
+from setpiece.camera.view import View
 from setpiece.core.values import Array
 
 from . import shapes, textures

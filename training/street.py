@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from setpiece.core.camera import View
+from setpiece.camera.view import View
 from setpiece.core.values import Array
 
 from .render import render

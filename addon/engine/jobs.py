@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import bpy
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.events import Failed, Notice, Progress, Solved, from_line
+from ...backend.setpiece.events import Failed, Notice, Progress, Solved
+from ...backend.setpiece.process.lines import from_line
 from .process import Command, Process
 
 BUSY = "Setpiece is busy with another job."

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...backend.setpiece.core.system import NO_WINDOW
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.install.children import NO_WINDOW
 
 GRACE_SECONDS = 2  # for a process to end its own children, before it is killed
 _NOT_INHERITED = ("PYTHON", "LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_", "BLENDER_", "OCIO", "VIRTUAL_ENV", "__PYVENV")

@@ -21,7 +21,7 @@ _CAMERA = struct.Struct("<IiQQ4d")  # id, model, width, height, fx, fy, cx, cy
 _PINHOLE = 1  # the model's number
 _IMAGE = struct.Struct("<I4d3dI")  # id, rotation, translation, camera
 _POINT = struct.Struct("<q3d3BdQ")  # id, position, colour, error, the track's length
-SIGHTING = np.dtype([("pixel", "<f8", 2), ("point", "<i8")])
+OBSERVATION = np.dtype([("pixel", "<f8", 2), ("point", "<i8")])
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,16 @@ class Image:
     pinhole: Pinhole
     rotation: Sequence[float]  # world to camera, as a quaternion with w first
     translation: Sequence[float]
-    sightings: Records  # of SIGHTING
+    observations: Records  # of OBSERVATION
 
 
 def read_points(model: Path) -> Points:
     return _read(model / "points3D.bin", _points)
 
 
-def read_sightings(model: Path) -> dict[str, Records]:
+def read_observations(model: Path) -> dict[str, Records]:
     """Where each image, by its name, sees which tie points."""
-    return _read(model / "images.bin", _sightings)
+    return _read(model / "images.bin", _observations)
 
 
 def write_model(model: Path, images: Sequence[Image], points: Points) -> None:
@@ -57,8 +57,10 @@ def write_model(model: Path, images: Sequence[Image], points: Points) -> None:
     posed = []
     for number, image in enumerate(images, 1):
         head = _IMAGE.pack(number, *image.rotation, *image.translation, lenses[image.pinhole])
-        posed.append(head + image.name.encode() + b"\0" + _COUNT.pack(len(image.sightings)) + image.sightings.tobytes())
-        for index, point in enumerate(image.sightings["point"].tolist()):
+        posed.append(
+            head + image.name.encode() + b"\0" + _COUNT.pack(len(image.observations)) + image.observations.tobytes()
+        )
+        for index, point in enumerate(image.observations["point"].tolist()):
             tracks[point] += struct.pack("<II", number, index)
     rows = zip(tracks.items(), points.positions.tolist(), points.colours.tolist(), points.errors.tolist(), strict=True)
     ties = [_POINT.pack(n, *at, *colour, error, len(track) // 8) + track for (n, track), at, colour, error in rows]
@@ -87,11 +89,13 @@ def _points(data: bytes) -> Points:
     return Points(table[:, 0].astype(np.int64), table[:, 1:4], table[:, 4:7].astype(np.uint8), table[:, 7])
 
 
-def _sightings(data: bytes) -> dict[str, Records]:
+def _observations(data: bytes) -> dict[str, Records]:
     found, offset = {}, _COUNT.size
     for _ in range(*_COUNT.unpack_from(data)):
         end = data.index(b"\0", offset + _IMAGE.size)
-        sightings: Records = np.frombuffer(data, SIGHTING, _COUNT.unpack_from(data, end + 1)[0], end + 1 + _COUNT.size)
-        found[data[offset + _IMAGE.size : end].decode()] = sightings[fields_of(sightings)["point"] >= 0]
-        offset = end + 1 + _COUNT.size + sightings.nbytes
+        observations: Records = np.frombuffer(
+            data, OBSERVATION, _COUNT.unpack_from(data, end + 1)[0], end + 1 + _COUNT.size
+        )
+        found[data[offset + _IMAGE.size : end].decode()] = observations[fields_of(observations)["point"] >= 0]
+        offset = end + 1 + _COUNT.size + observations.nbytes
     return found

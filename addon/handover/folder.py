@@ -13,10 +13,10 @@ import numpy as np
 from bpy.types import Object, Scene
 
 from ...backend.setpiece.errors import InputError
+from ...backend.setpiece.ingest.sequences import frames_of, is_pattern
+from ...backend.setpiece.result.reading import read_scene
 from ...backend.setpiece.schema import Scene as Result
-from ...backend.setpiece.schema import read_scene
-from ...backend.setpiece.sequences import frames_of, is_pattern
-from ..formats.colmap import read_points, read_sightings
+from ..formats.colmap import read_observations, read_points
 from ..scene import paths
 from ..scene.imports import has_real_scale, result_of, shot_of, unit_length, world_matrix
 from ..scene.planes import transformed
@@ -69,7 +69,7 @@ def _write(
         points = read_points(source / "colmap")
         points = replace(points, positions=transformed(points.positions, np.array(world_matrix(root))) * metres)
         if "colmap" in formats:
-            solves.write_colmap(folder / "colmap", solved, points, read_sightings(source / "colmap"))
+            solves.write_colmap(folder / "colmap", solved, points, read_observations(source / "colmap"))
         if "nerfstudio" in formats:
             solves.write_nerfstudio(folder, solved, points)
 

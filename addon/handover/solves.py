@@ -9,24 +9,23 @@ from pathlib import Path
 import numpy as np
 from mathutils import Matrix
 
-from ...backend.setpiece.schema import Lens, Pinhole
-from ..formats.arrays import Floats, Records, fields_of
-from ..formats.colmap import SIGHTING, Image, Points, write_model
+from ...backend.setpiece.camera.lens import on_plate, to_rays
+from ..formats.arrays import Records, fields_of
+from ..formats.colmap import OBSERVATION, Image, Points, write_model
 from ..scene.cameras import FLIP
 from .tracks import Exposure
 
 POINTS_FILE = "points.ply"
-_STEPS = 30  # of undistorting by iteration; ten are enough for any lens but a near fisheye
 
 
-def write_colmap(model: Path, exposures: Sequence[Exposure], points: Points, sightings: dict[str, Records]) -> None:
+def write_colmap(model: Path, exposures: Sequence[Exposure], points: Points, observations: dict[str, Records]) -> None:
     images = []
     for exposure in exposures:
         assert exposure.solved
         name, lens = exposure.solved
-        seen = sightings.get(name, np.empty(0, SIGHTING))
+        seen = observations.get(name, np.empty(0, OBSERVATION))
         seen = seen[np.isin(seen["point"], points.ids)]
-        seen["pixel"] = _on_plate(fields_of(seen)["pixel"], lens, exposure.pinhole)
+        seen["pixel"] = on_plate(to_rays(lens, fields_of(seen)["pixel"])[0], exposure.pinhole)
         rotation = (exposure.pose[:3, :3] * FLIP).T
         turn = Matrix(rotation.tolist()).to_quaternion()
         images.append(Image(exposure.plate, exposure.pinhole, turn[:], -rotation @ exposure.pose[:3, 3], seen))
@@ -45,18 +44,6 @@ def write_nerfstudio(folder: Path, exposures: Sequence[Exposure], points: Points
         transforms["ply_file_path"] = POINTS_FILE
         (folder / POINTS_FILE).write_bytes(_ply(points))
     (folder / "transforms.json").write_text(json.dumps(transforms, indent=1), encoding="utf-8")
-
-
-def _on_plate(pixels: Floats, lens: Lens, plate: Pinhole) -> Floats:
-    """Where (n, 2) pixels of the footage lie in its undistorted plate."""
-    bent = (pixels - [lens.cx, lens.cy]) / [lens.fx, lens.fy]
-    straight = bent
-    for _ in range(_STEPS):
-        x, y = straight.T
-        r2 = x * x + y * y
-        slant = [2 * lens.p1 * x * y + lens.p2 * (r2 + 2 * x * x), lens.p1 * (r2 + 2 * y * y) + 2 * lens.p2 * x * y]
-        straight = (bent - np.transpose(slant)) / (1 + lens.k1 * r2 + lens.k2 * r2 * r2)[:, None]
-    return straight * plate.focal + [plate.cx, plate.cy]
 
 
 def _ply(points: Points) -> bytes:

@@ -13,9 +13,9 @@ import numpy as np
 from bpy.types import Object, Scene
 
 from ...backend.setpiece.errors import InputError
+from ...backend.setpiece.ingest.sequences import numbered
 from ...backend.setpiece.schema import Lens, Pinhole
 from ...backend.setpiece.schema import Scene as Result
-from ...backend.setpiece.sequences import numbered
 from ..formats.arrays import Float64s
 from ..formats.splats import TO_Z_UP
 from ..scene import optics

@@ -9,7 +9,7 @@ import bpy
 from bpy.types import Image
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.options import PHOTO_SUFFIXES
+from ...backend.setpiece.ingest.sequences import PHOTO_SUFFIXES
 from .paths import held_folder
 
 

@@ -9,8 +9,8 @@ from bpy.types import Object, Scene
 from mathutils import Matrix
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.schema import read_scene
-from ...backend.setpiece.sequences import numbered
+from ...backend.setpiece.ingest.sequences import numbered
+from ...backend.setpiece.result.reading import read_scene
 from ..formats.colmap import read_points
 from ..formats.glb import read_glb
 from ..formats.ply import read_ply

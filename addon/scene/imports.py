@@ -12,8 +12,8 @@ import bpy
 from bpy.types import BlendData, CameraBackgroundImage, NodeSocketFloatFactor, Object, Scene
 from mathutils import Matrix
 
+from ...backend.setpiece.result.wording import without_home
 from ...backend.setpiece.schema import SCENE_FILE
-from ...backend.setpiece.wording import without_home
 from .paths import absolute, given, held_folder
 from .settings import settings_of
 

@@ -10,8 +10,8 @@ import numpy as np
 from bpy.types import ID, CameraBackgroundImage, CompositorNodeImage, ImageUser, Object, Scene
 from mathutils import Matrix, Quaternion
 
+from ...backend.setpiece.ingest.sequences import numbered
 from ...backend.setpiece.schema import Shot
-from ...backend.setpiece.sequences import numbered
 from ..formats.arrays import Floats, Integers
 from . import cameras, optics
 from .imports import plate_of

@@ -6,7 +6,7 @@ import bpy
 from bpy.props import StringProperty
 from bpy.types import Context, UILayout
 
-from ...backend.setpiece.install.nvidia import nvidia_card
+from ...backend.setpiece.core.nvidia import nvidia_card
 from ...backend.setpiece.pretrained import catalogue
 from ..engine import jobs
 from ..engine.environment import EXTENSION, VARIABLE, Engine, current_engine, private_engine, size_text

@@ -4,7 +4,7 @@ import bpy
 from bpy.props import EnumProperty
 from bpy.types import Context, Event
 
-from ...backend.setpiece.pretrained.catalogue import CATALOGUE
+from ...backend.setpiece.pretrained.catalogue import CATALOGUE, Task, models_for
 from ..engine import jobs, models
 from .operator import EngineOperator, Status, api
 from .widgets import Sidebar, job_status, offline_notice, paragraph
@@ -46,17 +46,18 @@ class SETPIECE_PT_models(Sidebar):
 
     def draw(self, context: Context) -> None:
         layout, installed = self.layout, models.installed()
-        paragraph(layout, "A model adds depth to a single photo, and places photos that are far apart.").active = False
-        for name, model in CATALOGUE.items():
-            column = layout.box().column(align=True)
-            column.label(text=model.title, icon="CHECKMARK" if model in installed else "BLANK1")
-            column.label(text=model.terms, icon="BLANK1")
-            row = column.row()
-            if model in installed:
-                row.operator("setpiece.remove_model", text="Remove", icon="TRASH").model = name
-            else:
-                row.enabled = bpy.app.online_access
-                row.operator("setpiece.download_model", icon="IMPORT").model = name
+        for task in Task:
+            paragraph(layout, task.value).active = False
+            for model in models_for(task):
+                column = layout.box().column(align=True)
+                column.label(text=model.title, icon="CHECKMARK" if model in installed else "BLANK1")
+                column.label(text=model.terms, icon="BLANK1")
+                row = column.row()
+                if model in installed:
+                    row.operator("setpiece.remove_model", text="Remove", icon="TRASH").model = model.name
+                else:
+                    row.enabled = bpy.app.online_access
+                    row.operator("setpiece.download_model", icon="IMPORT").model = model.name
         if jobs.latest and jobs.latest.kind == "MODEL":
             job_status(layout, jobs.latest)
         if len(installed) < len(CATALOGUE):

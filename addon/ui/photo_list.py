@@ -11,9 +11,16 @@ import bpy.utils.previews
 from bpy.types import Image, Scene
 
 from ...backend.setpiece.errors import InputError
-from ...backend.setpiece.options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from ...backend.setpiece.ingest.sequences import (
+    PHOTO_SUFFIXES,
+    VIDEO_SUFFIXES,
+    frames_of,
+    is_footage,
+    is_pattern,
+    numbered,
+    pattern_of,
+)
 from ...backend.setpiece.schema import Camera, LeftOut, Shot
-from ...backend.setpiece.sequences import frames_of, is_footage, is_pattern, numbered, pattern_of
 from ..scene import held_images
 from ..scene.paths import held_folder
 from ..scene.settings import settings_of

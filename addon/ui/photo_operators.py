@@ -4,7 +4,7 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 from bpy.types import Context, Event, Image
 
-from ...backend.setpiece.options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from ...backend.setpiece.ingest.sequences import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from ..scene.held_images import is_held
 from ..scene.paths import absolute, given
 from ..scene.settings import settings_of

@@ -24,13 +24,15 @@ if TYPE_CHECKING:
     from .batch.running import run_batch
     from .batch.values import Job, Outcome
     from .errors import InputError
-    from .faults import Crashed
     from .options import Options
+    from .process.faults import Crashed
     from .schema import Scene
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        modules = (import_module(home, __name__) for home in (".api", ".faults", ".batch.finding", ".batch.running"))
+        modules = (
+            import_module(home, __name__) for home in (".api", ".process.faults", ".batch.finding", ".batch.running")
+        )
         return next(getattr(module, name) for module in modules if hasattr(module, name))

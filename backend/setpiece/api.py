@@ -8,14 +8,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self, get_type_hints
 
-from . import schema
-from .blend import BlendSaver, check_target, find_blender
 from .events import Listener, Notice
-from .guards import refuse_inside
+from .export.blend import BlendSaver, check_target, find_blender
 from .options import Options
+from .process.worker import Worker, python
+from .result import reading
+from .result.guards import refuse_inside
+from .result.wording import diverted
 from .schema import Scene
-from .wording import diverted
-from .worker import Worker, python
 
 AnyPath = str | os.PathLike[str]
 DEFAULTS = Options()
@@ -52,7 +52,7 @@ class Engine:
     _keeps_solver = True
 
     def __init__(self, blender: AnyPath | None = None) -> None:
-        self._worker = Worker("The engine", python(f"{__package__}.engine_process"))
+        self._worker = Worker("The engine", python(f"{__package__}.pipeline.engine_process"))
         self._blender = Path(blender) if blender else None
         self._saver: BlendSaver | None = None
 
@@ -118,4 +118,4 @@ def reconstruct(
 
 def read_scene(result: AnyPath) -> Scene:
     """The scene of a result folder, or an InputError that says why it has none."""
-    return schema.read_scene(absolute(result))
+    return reading.read_scene(absolute(result))

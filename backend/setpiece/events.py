@@ -1,12 +1,10 @@
-"""What a running job tells whoever started it, one JSON object a line. Standard library only."""
+"""What a running job tells whoever started it. Standard library only."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from .records import rebuild
 from .schema import Camera, LeftOut
 
 
@@ -47,8 +45,6 @@ Event = Progress | Solved | Notice | Failed | Finished
 Listener = Callable[[Event], None]
 Advance = Callable[[float], None]  # a stage calls it with the share of its own work that is done
 
-_KINDS: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in (Progress, Solved, Notice, Failed, Finished)}
-
 
 def within(advance: Advance, start: float, stop: float) -> Advance:
     """Reports one step's progress as part of the whole, and never backwards."""
@@ -60,16 +56,3 @@ def within(advance: Advance, start: float, stop: float) -> Advance:
         advance(start + (stop - start) * furthest)
 
     return report
-
-
-def to_line(event: Event) -> str:
-    return json.dumps({"event": type(event).__name__.lower()} | asdict(event))
-
-
-def from_line(line: str) -> Event | None:
-    """The event on a line; None for anything else that a library printed."""
-    try:
-        data = json.loads(line)
-        return rebuild(_KINDS[data["event"]], data)  # type: ignore[return-value]
-    except (ValueError, KeyError, TypeError):
-        return None

@@ -7,16 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .pretrained.catalogue import Task, models_for
 from .schema import FULL_FRAME_MM
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".hif", ".avif", ".webp", ".tif", ".tiff", ".exr", ".dpx")
-_TRANSPORT_STREAMS = (".mts", ".m2ts", ".m2t", ".ts")
-VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".3gp", ".mkv", ".webm", ".avi", ".mxf", ".mpg", ".mpeg", *_TRANSPORT_STREAMS)
-
 QUALITIES = {
-    "draft": "Coarse depth and unpolished splats, for a first look",
+    "draft": "Coarse depth, and splats without fine-tuning, for a first look",
     "standard": "A result to work with",
-    "high": "Finer depth, more triangles and a longer polish",
+    "high": "Finer depth, more triangles and longer fine-tuning",
 }
 OUTPUTS = {
     "cameras": "A camera for each photo, with the photo as its background",
@@ -32,8 +29,7 @@ DEVICES = {
 MODELS = {
     "auto": "A pretrained model where one is installed and matching falls short, else the bundled network alone",
     "bundled": "The bundled network alone",
-    "da3-small": "Depth Anything 3 Small, which must be installed",
-    "da3-base": "Depth Anything 3 Base, which must be installed",
+    **{model.name: f"{model.title}, which must be installed" for model in models_for(Task.GEOMETRY)},
 }
 BOX_NUMBERS = ("X", "Y", "Z", "WIDTH", "DEPTH", "HEIGHT", "RX", "RY", "RZ")
 _RANGES = {"focal": (1, 5000), "sensor": (1, 200), "fps": (1, 1000)}
@@ -76,7 +72,7 @@ class Options:
     cameras: Path | None = _option(  # noqa: RUF009
         None,
         "Cameras",
-        "Keep the cameras and frame of this result or COLMAP model, and add the other photos",
+        "Keep the cameras and frame of this result, COLMAP project or transforms.json, and add the other photos",
     )
     reuse: Path | None = _option(None, "Reuse", "An earlier result whose finished stages may be taken over")  # noqa: RUF009
 

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from pathlib import Path, PureWindowsPath
 
-from .errors import InputError
-from .records import check_types, rebuild
-from .swap import finish_swap
-
-FORMAT = 1
+FORMAT = 2  # the newest
 SCENE_FILE = "scene.json"
 REPORT_FILE = "report.html"
 MANIFEST_FILE = "setpiece-manifest.json"
 ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)  # what stages make for a result
 SWAPPED = (*ENTRIES, MANIFEST_FILE, SCENE_FILE)  # what a job replaces
 FULL_FRAME_MM = 36.0
-
-
-class Damaged(InputError):
-    """A scene.json that cannot be understood. In a folder of ours, a job writes it anew."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +28,7 @@ class Pinhole:
 
 @dataclass(frozen=True)
 class Lens:
-    """COLMAP's OPENCV model, for the upright photo at its full size."""
+    """One of COLMAP's models, for the upright photo at its full size."""
 
     width: int
     height: int
@@ -48,6 +40,19 @@ class Lens:
     k2: float = 0.0
     p1: float = 0.0
     p2: float = 0.0
+    model: str = "OPENCV"
+    distortion: tuple[float, ...] = ()  # the terms of any other model, in COLMAP's order; the four above are then 0
+
+    @staticmethod
+    def of(model: str, width: int, height: int, fx: float, fy: float, cx: float, cy: float, *terms: float) -> Lens:
+        if model != Lens.model:
+            return Lens(width, height, fx, fy, cx, cy, model=model, distortion=terms)
+        k1, k2, p1, p2, *_ = terms
+        return Lens(width, height, fx, fy, cx, cy, k1, k2, p1, p2)
+
+    @property
+    def terms(self) -> tuple[float, ...]:
+        return self.distortion or (self.k1, self.k2, self.p1, self.p2)
 
 
 @dataclass(frozen=True)
@@ -132,39 +137,6 @@ class Scene:
         return json.dumps(asdict(self), indent=1, allow_nan=False) + "\n"
 
 
-def read_scene(result: Path) -> Scene:
-    """The scene of a result folder, or an InputError that says why it has none."""
-    path = result / SCENE_FILE
-    try:
-        if not path.exists():
-            finish_swap(result, SWAPPED)
-        data = json.loads(path.read_bytes())
-        if data["format"] > FORMAT:
-            raise InputError(f"{result} was made by a newer Setpiece ({data['setpiece']}). Update to open it.")
-        check_types(Scene, scene := rebuild(Scene, data), "the scene")
-        _check_values(scene)
-        return scene
-    except OSError as error:
-        raise InputError(f"{result} is not a Setpiece result: {SCENE_FILE}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise Damaged(f"{path} is damaged or was not written by Setpiece: {error}.") from error
-
-
-def _check_values(scene: Scene) -> None:
-    shots = [scene.shot] if scene.shot else []
-    posed: list[Camera | Frame] = [*scene.cameras, *(frame for shot in shots for frame in shot.frames)]
-    framed: list[Camera | Shot] = [*scene.cameras, *shots]
-    for camera in posed:
-        if list(map(len, camera.world_to_camera)) != [4] * 3 or camera.lens not in range(len(scene.lenses)):
-            raise ValueError(f"the camera of {camera.name!r:.80} is incomplete")
-    sizes = [min(one.pinhole.width, one.pinhole.height, one.pinhole.focal, one.sensor_mm) for one in framed]
-    for shot in shots:
-        (across, down), plate = shot.overscan, shot.pinhole
-        sizes += [shot.fps, plate.width - 2 * across, plate.height - 2 * down, across + 1, down + 1]
-        sizes += [min(frame.focal, frame.number + 1) for frame in shot.frames]
-    if min(sizes, default=1) <= 0 or (scene.splats and not 0 <= scene.splats.shell <= scene.splats.count):
-        raise ValueError("a size in it is impossible")
-    files = [one.plate for one in framed] + [part.file for part in (scene.mesh, scene.splats) if part]
-    for file in files + [name for shot in shots for name in (shot.undistort, shot.redistort)]:
-        if PureWindowsPath(file).anchor or ".." in PureWindowsPath(file).parts or "\0" in file:
-            raise ValueError(f"{file!r:.80} is not inside the result")
+def format_for(lenses: Iterable[Lens]) -> int:
+    """The oldest that holds them, so that as many releases as can will open the result."""
+    return 1 if all(lens.model == Lens.model for lens in lenses) else 2

@@ -12,7 +12,7 @@ import packed_splats
 import pytest
 import synthetic
 from bl_ext.user_default.setpiece.addon import api
-from bl_ext.user_default.setpiece.addon.formats.colmap import read_points, read_sightings
+from bl_ext.user_default.setpiece.addon.formats.colmap import read_observations, read_points
 from bl_ext.user_default.setpiece.addon.formats.glb import read_glb
 from bl_ext.user_default.setpiece.addon.formats.splat_files import read_splat_file
 from bl_ext.user_default.setpiece.addon.formats.spz import spz_bytes
@@ -114,7 +114,7 @@ def test_a_glb_with_a_damaged_description(tmp_path):
         assert_sound(surface)
 
 
-@pytest.mark.parametrize(("read", "name"), [(read_points, "points3D.bin"), (read_sightings, "images.bin")])
+@pytest.mark.parametrize(("read", "name"), [(read_points, "points3D.bin"), (read_observations, "images.bin")])
 def test_a_damaged_colmap_model(read, name, shot):
     path = shot / "colmap" / name
     survivors(lambda path: read(path.parent), path, damaged_bytes(path.read_bytes(), 150, 200))

@@ -122,8 +122,10 @@ def test_chan(made):
 
 def test_colmap(made):
     python = os.environ.get("SETPIECE_TEST_ENGINE", sys.executable)
-    pixels, error, sightings = json.loads(subprocess.check_output([python, "-c", READ_COLMAP, made.folder / "colmap"]))
-    assert pixels.keys() == made.on_plates.keys() and error < 0.02 and sightings > 1000
+    pixels, error, observations = json.loads(
+        subprocess.check_output([python, "-c", READ_COLMAP, made.folder / "colmap"])
+    )
+    assert pixels.keys() == made.on_plates.keys() and error < 0.02 and observations > 1000
     for plate, expected in made.on_plates.items():
         assert_close(pixels[plate], expected)
 

@@ -9,7 +9,7 @@ import synthetic_shot
 from bl_ext.user_default.setpiece.addon import api
 from bl_ext.user_default.setpiece.addon.scene.imports import plates, result_of, roots
 from bl_ext.user_default.setpiece.addon.scene.paths import absolute
-from bl_ext.user_default.setpiece.backend.setpiece.blend import BlendSaver
+from bl_ext.user_default.setpiece.backend.setpiece.export.blend import BlendSaver
 
 
 @pytest.fixture(scope="module")

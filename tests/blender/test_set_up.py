@@ -9,8 +9,8 @@ import bpy
 import pytest
 from bl_ext.user_default.setpiece.addon.engine import environment, jobs, process
 from bl_ext.user_default.setpiece.addon.ui import engine_panel
+from bl_ext.user_default.setpiece.backend.setpiece.core.nvidia import Card
 from bl_ext.user_default.setpiece.backend.setpiece.install.locks import this_lock_name
-from bl_ext.user_default.setpiece.backend.setpiece.install.nvidia import Card
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from setpiece.core.camera import View, resize
+from setpiece.camera.view import View, resize
 from setpiece.core.raster import rasterise
-from setpiece.guided.similarity import Similarity, centres_of
 from setpiece.pretrained import catalogue, loading
 from setpiece.pretrained.interface import Guess
+from setpiece.pretrained.similarity import Similarity, centres_of
 from training.render import render
 from training.scenes import Builder, looking
 from training.shapes import BOX

@@ -9,7 +9,7 @@ from test_solve import LENS, as_photos, centre, corner_poses, look, photograph, 
 
 from setpiece.errors import InputError
 from setpiece.schema import Lens
-from setpiece.solve.cameras import solve
+from setpiece.solve.photos.cameras import solve
 
 TURNS = [look([2.6 * np.cos(turn), 2.6 * np.sin(turn), 1.3], [0, 0, 0]) for turn in np.radians(range(10, 100, 15))]
 
@@ -87,13 +87,23 @@ def test_several_cameras_each_get_their_lens(tmp_path):
 
 
 @pytest.mark.parametrize("cropped", [range(6), [1, 4]])
-def test_off_centre_crops_get_their_principal_points(cropped, tmp_path):
-    crops = [Lens(380, 280, 400.0, 400.0, 70.0, 220.0), Lens(380, 280, 400.0, 400.0, 300.0, 60.0)]
+def test_off_centre_crops_get_their_principal_points(cropped, tmp_path, seed=0):
+    crops, poses = (
+        [Lens(380, 280, 400.0, 400.0, 70.0, 220.0), Lens(380, 280, 400.0, 400.0, 300.0, 60.0)],
+        corner_poses(6, seed + 1),
+    )
     lenses = [crops[cropped == [1, 4] and number == 4] if number in cropped else LENS for number in range(6)]
-    solved = solve(as_photos(tmp_path, map(photograph, corner_poses(6), lenses)), quiet)
+    solved = solve(as_photos(tmp_path, map(photograph, poses, lenses, [seed] * 6)), quiet)
     found = [(lens.fx, lens.cx, lens.cy) for lens in (solved.lenses[placed.lens] for placed in solved.placed)]
     np.testing.assert_allclose(found, [(lens.fx, lens.cx, lens.cy) for lens in lenses], atol=4)
-    assert worst_error(solved, corner_poses(6)) < 1
+    assert worst_error(solved, poses) < 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 20))
+@pytest.mark.parametrize("cropped", [range(6), [1, 4]])
+def test_crops_are_found_in_other_rooms_and_from_other_places(cropped, tmp_path, seed):
+    test_off_centre_crops_get_their_principal_points(cropped, tmp_path, seed)
 
 
 @pytest.mark.parametrize("claimed", [110.0, 2400.0])

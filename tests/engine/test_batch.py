@@ -11,10 +11,11 @@ import psutil
 import pytest
 from tiny_jobs import command, contents, descendant, have_ended, wait_for, write_photos, write_strangers
 
-from setpiece import Engine, InputError, Options, cli, find_jobs, read_scene, run_batch
+from setpiece import Engine, InputError, Options, find_jobs, read_scene, run_batch
 from setpiece.batch.one_shot import run_shot
+from setpiece.cli.main import main
 from setpiece.events import Progress
-from setpiece.wording import without_home
+from setpiece.result.wording import without_home
 
 CAMERAS = {"only": ("cameras",)}
 BROKEN = {"sh03": "holds no", "sh11": "share", "sh17": "sh17.mp4"}
@@ -92,7 +93,7 @@ def test_a_rerun_does_what_changed_and_never_overwrites_an_edited_blend(tmp_path
 
 def test_names_stay_text_in_the_summary(tmp_path, capsys):
     (tmp_path / "shots/a\x1b[2J\nb").mkdir(parents=True)
-    assert cli.main(["batch", str(tmp_path / "shots"), "-o", str(tmp_path / "out"), "--no-blend"]) == 1
+    assert main(["batch", str(tmp_path / "shots"), "-o", str(tmp_path / "out"), "--no-blend"]) == 1
     assert summary(tmp_path / "out")["shots"][0]["name"] == "a\x1b[2J\nb"
     for text, lines in (((tmp_path / "out/summary.txt").read_text(), 3), (capsys.readouterr().err, 2)):
         assert r"a\x1b[2J\nb  failed" in text and "\x1b" not in text and len(text.splitlines()) == lines

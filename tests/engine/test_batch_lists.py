@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from setpiece import InputError, Job, Options, cli, find_jobs
+from setpiece import InputError, Job, Options, find_jobs
+from setpiece.cli.main import main
 
 
 def touch(folder, *names):
@@ -46,7 +47,7 @@ def test_the_photos_of_one_scene_are_not_a_batch(tmp_path):
 
 def test_a_folder_for_the_results_is_not_a_shot(tmp_path, capsys):
     touch(tmp_path, "a\x1b/1.jpg", "out/monday/summary.json")
-    assert cli.main(["batch", str(tmp_path), "-o", str(tmp_path / "out/tuesday"), "--list"]) == 0
+    assert main(["batch", str(tmp_path), "-o", str(tmp_path / "out/tuesday"), "--list"]) == 0
     assert capsys.readouterr().out == f"a\\x1b: {tmp_path}/a\\x1b\n"
 
 

@@ -10,11 +10,13 @@ import trimesh
 from PIL import Image
 from tiny_jobs import command, write_photos, write_strangers
 
-from setpiece import cli
-from setpiece.events import Failed, Finished, Progress, Solved, from_line
+from setpiece.cli.main import main
+from setpiece.cli.terminal import Terminal
+from setpiece.events import Failed, Finished, Progress, Solved
 from setpiece.options import Options
-from setpiece.schema import Frame, Shot, read_scene
-from setpiece.terminal import Terminal
+from setpiece.process.lines import from_line
+from setpiece.result.reading import read_scene
+from setpiece.schema import Frame, Shot
 
 SMALL = ["--splats=3000", "--triangles=3000"]
 FILES = ["colmap/images.bin", "colmap/points3D.bin", "plates/000_0.jpg", "mesh.glb", "splats.ply"]
@@ -42,7 +44,7 @@ def result(first, tmp_path):
 
 
 def reconstruct(*words):
-    return cli.main(["reconstruct", *map(str, words)])
+    return main(["reconstruct", *map(str, words)])
 
 
 def contents(result):
@@ -160,7 +162,9 @@ def test_bad_options_are_named(words, photos, tmp_path, capsys):
 def test_options_survive_the_command_line(monkeypatch, tmp_path):
     box, paths = (-1e-5, 2, -3, 1, 1, 1, 0, -90, 0), (tmp_path / "masks", tmp_path / "a b", tmp_path / "-c")
     options = Options("high", ("mesh",), "cpu", "bundled", 700, 900, box, 35.5, 24.9, 23.976, *paths)
-    monkeypatch.setattr("setpiece.pipeline.reconstruct", lambda inputs, result, given, listen: got.append(given))
+    monkeypatch.setattr(
+        "setpiece.pipeline.running.reconstruct", lambda inputs, result, given, listen: got.append(given)
+    )
     got = []
     assert reconstruct("-o", tmp_path, "--json", *options.arguments(), "--", "-photo.jpg") == 0
     assert got == [options]

@@ -5,11 +5,11 @@ import pytest
 import torch
 from scipy import ndimage
 
-from setpiece.core.camera import Picture
+from setpiece.camera.view import Picture
+from setpiece.cli.warm import corner_photo, corner_views
 from setpiece.predict import costs, semiglobal
 from setpiece.predict.stereo import Stereo
 from setpiece.predict.thin_plate import STENCILS, fit_plate
-from setpiece.warm import corner_photo, corner_views
 
 
 @pytest.fixture(scope="module")

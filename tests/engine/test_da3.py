@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from scipy.spatial.transform import Rotation
 
-from setpiece.core.camera import View
+from setpiece.camera.view import View
 from setpiece.errors import InputError
 from setpiece.pretrained import attention
 from setpiece.pretrained.catalogue import CATALOGUE, FOLDER_VARIABLE

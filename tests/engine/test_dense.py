@@ -10,8 +10,9 @@ import trimesh
 from PIL import Image
 from plyfile import PlyData
 
+from setpiece.camera.maps import DepthMap, Plate
+from setpiece.cli.warm import corner_photo, corner_views
 from setpiece.core.effort import EFFORTS
-from setpiece.core.frames import DepthMap, Plate
 from setpiece.core.values import Splats
 from setpiece.errors import InputError
 from setpiece.export.glb import write_glb
@@ -25,7 +26,6 @@ from setpiece.splats.build import build_splats
 from setpiece.splats.loss import SSIM_SHARE, photo_loss
 from setpiece.splats.merge import merge
 from setpiece.splats.render import Gaussians, render
-from setpiece.warm import corner_photo, corner_views
 
 VIEWS = corner_views(5)
 HELD_OUT = corner_views(4)[1]
@@ -121,15 +121,21 @@ def test_more_photos_of_the_same_walls_add_few_splats(maps):
     assert count([exact_map(*pair) for pair in enumerate(corner_views(12))]) < 1.25 * count(maps[::2])
 
 
-def test_the_polish_sharpens_within_the_budget_and_the_void_becomes_a_shell(maps, plates):
+def test_the_fine_tune_sharpens_within_the_budget_and_the_background_becomes_a_shell(maps, plates):
     for depth_map in maps:
-        depth_map.void[depth_map.view.lift(depth_map.depth)[..., 2] > 1.2] = True
-        depth_map.trusted[depth_map.void] = False
+        depth_map.background[depth_map.view.lift(depth_map.depth)[..., 2] > 1.2] = True
+        depth_map.trusted[depth_map.background] = False
     photo, depth = corner_photo(HELD_OUT)
     height, scores = HELD_OUT.lift(depth)[..., 2], []
     for steps in (0, 80):
         splats = build_splats(
-            plates, maps, replace(EFFORTS["standard"], polish_steps=steps), 20_000, torch.device("cpu"), ignore, ignore
+            plates,
+            maps,
+            replace(EFFORTS["standard"], fine_tune_steps=steps),
+            20_000,
+            torch.device("cpu"),
+            ignore,
+            ignore,
         )
         columns = (
             splats.positions,
@@ -151,14 +157,14 @@ def test_the_polish_sharpens_within_the_budget_and_the_void_becomes_a_shell(maps
 def test_the_loss_equals_plain_torch():
     rng = np.random.default_rng(0)
     image, gains = (torch.tensor(rng.random(shape, np.float32), requires_grad=True) for shape in ((4, 30, 43), 3))
-    photo, void, backdrop = rng.integers(0, 256, (30, 43, 3), np.uint8), rng.random((30, 43)) < 0.3, rng.random(3)
+    photo, background, backdrop = rng.integers(0, 256, (30, 43, 3), np.uint8), rng.random((30, 43)) < 0.3, rng.random(3)
     loss, *gradients = photo_loss(
-        image.detach().numpy(), photo, void, gains.detach().numpy(), backdrop, np.array([5, 2])
+        image.detach().numpy(), photo, background, gains.detach().numpy(), backdrop, np.array([5, 2])
     )
 
     y = torch.tensor(photo / 255).permute(2, 0, 1)
     x = image[:3] * gains[:, None, None] + image[3] * torch.where(
-        torch.tensor(void), y, torch.tensor(backdrop)[:, None, None]
+        torch.tensor(background), y, torch.tensor(backdrop)[:, None, None]
     )
     x, y = x[:, 2:26, 5:37], y[:, 2:26, 5:37]
     a, b, squares, product = (torch.nn.functional.avg_pool2d(each, 8) for each in (x, y, x * x + y * y, x * y))

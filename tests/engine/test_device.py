@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from setpiece.core.device import choose_device
+from setpiece.core.nvidia import nvidia_card
 from setpiece.errors import InputError
-from setpiece.install.nvidia import nvidia_card
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
 UNKNOWN_FIELD = "echo 'Field \"compute_cap\" is not a valid field to query.'; exit 2"

@@ -11,12 +11,12 @@ import psutil
 import pytest
 from tiny_jobs import DRAFT, command, contents, descendant, have_ended, write_photos
 
-from setpiece import cli
+from setpiece.cli.main import main
 from setpiece.errors import InputError
-from setpiece.faults import Crashed
-from setpiece.progress import LABELS
-from setpiece.schema import read_scene
-from setpiece.worker import Worker
+from setpiece.pipeline.progress import LABELS
+from setpiece.process.faults import Crashed
+from setpiece.process.worker import Worker
+from setpiece.result.reading import read_scene
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The signals and limits are Linux's.")
 
@@ -29,7 +29,7 @@ def listen(event):
         print(flush=True)
         time.sleep(600)
 cli._print_line = listen
-cli.main(["reconstruct", "--json", *sys.argv[2:]])
+main(["reconstruct", "--json", *sys.argv[2:]])
 """
 SERVANT = "from setpiece.worker import *; serve(lambda code, listen: exec(code))"
 
@@ -43,7 +43,7 @@ def photos(tmp_path_factory):
 def earlier(photos, tmp_path_factory):
     """Of three of the photos, so that a job on all four has every stage to do."""
     result = tmp_path_factory.mktemp("earlier")
-    assert cli.main(["reconstruct", *map(str, sorted(photos.iterdir())[:3]), "-o", str(result), "--only=cameras"]) == 0
+    assert main(["reconstruct", *map(str, sorted(photos.iterdir())[:3]), "-o", str(result), "--only=cameras"]) == 0
     return result
 
 
@@ -87,7 +87,7 @@ def test_a_kill_in_each_stage_costs_only_that_stage(earlier, result, photos):
         }
         assert finished.items() <= now.items()
         finished = now
-    assert cli.main(["reconstruct", str(photos), "-o", str(result), *DRAFT]) == 0
+    assert main(["reconstruct", str(photos), "-o", str(result), *DRAFT]) == 0
     assert "splats" in (seconds := read_scene(result).seconds) and not {"solve", "plates", "predict", "mesh"} & set(
         seconds
     )
@@ -122,7 +122,7 @@ def test_a_second_job_on_one_output_is_refused_and_the_first_finishes(result, ph
         solver = descendant(job.pid, "solver_process")
         solver.send_signal(signal.SIGSTOP)
         try:
-            assert cli.main(["reconstruct", str(photos), "-o", str(result)]) == 2
+            assert main(["reconstruct", str(photos), "-o", str(result)]) == 2
         finally:
             solver.send_signal(signal.SIGCONT)
         job.stderr.read()

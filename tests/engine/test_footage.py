@@ -10,19 +10,20 @@ import picture_files as files
 import pytest
 from PIL import Image, ImageCms
 from scipy.ndimage import map_coordinates
+from setpiece.pipeline.sources import open_inputs
+from setpiece.solve.shot.tracked import Tracked
 
+from setpiece.camera.undistort import overscan, overscanned
 from setpiece.core.values import Solve
 from setpiece.errors import InputError
+from setpiece.export.shot_plates import shot_of, write_shot
+from setpiece.export.st_maps import write_st_maps
 from setpiece.ingest.exr import read_exr
+from setpiece.ingest.footage import base as limits
+from setpiece.ingest.footage.reading import mask_reader, open_footage, read_footage
+from setpiece.ingest.sequences import as_meant, frames_of, is_footage, numbered, pattern_of
 from setpiece.options import Options
 from setpiece.schema import Frame, Lens
-from setpiece.sequences import as_meant, frames_of, is_footage, numbered, pattern_of
-from setpiece.shot import footage as limits
-from setpiece.shot.lens_maps import overscan, plate_of, write_st_maps
-from setpiece.shot.plates import shot_of, write_shot
-from setpiece.shot.reading import mask_reader, open_footage, read_footage
-from setpiece.shot.tracked import Tracked
-from setpiece.sources import open_inputs
 from training.footage import write_video
 
 ACESCG = (0.713, 0.293, 0.165, 0.830, 0.128, 0.044, 0.32168, 0.33767)
@@ -182,7 +183,7 @@ def test_the_st_maps_return_every_pixel_and_agree_with_the_lens(tmp_path, seed, 
     focal, k1 = 0.78 * max(width, height), (-0.1, 0.08, -0.18, 0.0)[seed]
     extra = rng.normal(0, [0.01, 0.001, 0.001]) * (seed > 0)
     lens = Lens(width, height, focal, focal, *(np.array([width, height]) / 2 + rng.normal(0, 8, 2)), k1, *extra)
-    plate = plate_of(lens, overscan([lens]))
+    plate = overscanned(lens, overscan([lens]))
     write_st_maps(lens, plate, tmp_path / "u.exr", tmp_path / "r.exr", compact)
     undistort, redistort = (
         st_map(tmp_path / "u.exr", (height, width)),

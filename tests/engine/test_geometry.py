@@ -5,13 +5,14 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from setpiece.core import exposure
-from setpiece.core.camera import Picture, View, plate_camera, undistort
+from setpiece.camera import exposure
+from setpiece.camera.undistort import plate_camera, undistort
+from setpiece.camera.view import Picture, View
+from setpiece.cli.warm import corner_photo, corner_views
 from setpiece.core.cubic import remap_rgb
 from setpiece.core.raster import rasterise
 from setpiece.mesh import octree, topology
 from setpiece.schema import Lens
-from setpiece.warm import corner_photo, corner_views
 
 SEEDS = range(5)
 

@@ -11,24 +11,24 @@ import trimesh
 from PIL import Image
 from tiny_jobs import contents, write_photos, write_strangers
 
-from setpiece import placing
-from setpiece.core.camera import View
+from setpiece.camera.view import View
 from setpiece.core.raster import rasterise
-from setpiece.guided.chunks import propose
-from setpiece.guided.proposals import Request
-from setpiece.guided.solution import solve_guided
-from setpiece.guided.verdict import CONTRADICTED
+from setpiece.errors import InputError
 from setpiece.ingest.photos import find_photos
 from setpiece.options import Options
-from setpiece.pipeline import reconstruct
-from setpiece.solve import jobs
+from setpiece.pipeline import solver, solver_process
+from setpiece.pipeline.running import reconstruct
+from setpiece.pretrained.chunks import propose
+from setpiece.pretrained.proposals import GuidedRequest
+from setpiece.solve.guided.solution import solve_guided
+from setpiece.solve.guided.verification import CONTRADICTED
 
 CAMERAS, DRAFT = Options(only=("cameras",)), Options("draft", splats=20_000, triangles=20_000)
 
 
 @pytest.fixture(autouse=True)
 def solver_in_this_process(monkeypatch):
-    monkeypatch.setattr(placing, "run_apart", lambda name, *given: getattr(jobs, name.split(":")[1])(*given))
+    monkeypatch.setattr(solver_process, "_ask", solver.answer)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def ring(tmp_path_factory):
 def guided(known, size=16):
     photos, model = find_photos([truth.path for truth in known], None)[0], hard.Double(known)
     proposals = propose(model, photos, None, size, lambda done: None)
-    return solve_guided(Request(tuple(photos), proposals, None), lambda done: None), model
+    return solve_guided(GuidedRequest(tuple(photos), proposals, None), lambda done: None), model
 
 
 def mesh_depth(result, camera):
@@ -64,7 +64,7 @@ def depth_errors(result, camera, scene, view):
 
 def test_photos_far_apart_are_all_placed_and_exact(ring, tmp_path):
     scene, paths = ring
-    with pytest.raises(placing.InputError, match="setpiece models download da3-small"):
+    with pytest.raises(InputError, match="setpiece models download da3-small"):
         reconstruct(paths, tmp_path / "plain", CAMERAS)
     with hard.installed(hard.Double(hard.truths(scene, paths))):
         result = reconstruct(paths, tmp_path / "result", CAMERAS)

@@ -3,10 +3,10 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.transform import Rotation
 
-from setpiece.guided.chunks import LARGEST_CHUNK, chunk_size, grid
-from setpiece.guided.correlation import NOISE, correlate, tally
-from setpiece.guided.relief import BEND_LEEWAY, basis, fit_bends
-from setpiece.guided.similarity import Similarity, fit_similarity
+from setpiece.pretrained.chunks import LARGEST_CHUNK, chunk_size, grid
+from setpiece.pretrained.corrections import CORRECTION_SIGMAS, basis, fit_corrections
+from setpiece.pretrained.similarity import Similarity, fit_similarity
+from setpiece.solve.guided.correlation import NOISE, correlate, tally
 
 
 def test_correlation_equals_plain_sums_and_is_zero_off_the_picture():
@@ -45,9 +45,9 @@ def test_a_similarity_is_found_from_cameras_on_a_line_despite_a_wild_one(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_smooth_error_of_depth_is_found_among_outliers(seed):
     rng, shares = np.random.default_rng(seed), grid(20, 20)
-    true = basis(shares) @ (rng.normal(size=len(BEND_LEEWAY)) * BEND_LEEWAY) + 2
+    true = basis(shares) @ (rng.normal(size=len(CORRECTION_SIGMAS)) * CORRECTION_SIGMAS) + 2
     misses = true + rng.normal(0, 0.005, 400) + (rng.random(400) < 0.2) * rng.normal(0, 1, 400)
-    assert np.abs(basis(shares) @ fit_bends(shares, misses, 0.01) - true).mean() < 0.003
+    assert np.abs(basis(shares) @ fit_corrections(shares, misses, 0.01) - true).mean() < 0.003
 
 
 def test_chunks_fit_the_free_memory():

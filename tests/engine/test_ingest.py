@@ -17,7 +17,7 @@ from setpiece.errors import InputError
 from setpiece.ingest.limits import MAX_PHOTOS
 from setpiece.ingest.photos import find_photos, read_pixels
 from setpiece.options import Options
-from setpiece.pipeline import reconstruct
+from setpiece.pipeline.running import reconstruct
 
 
 def write(folder, *names):

@@ -12,13 +12,15 @@ from filelock import FileLock
 from huggingface_hub import constants
 from scipy.spatial.transform import Rotation
 
-from setpiece import cli, options
+from setpiece import options
+from setpiece.cli.main import main
 from setpiece.errors import InputError
-from setpiece.events import Failed, Notice, Progress, from_line
+from setpiece.events import Failed, Notice, Progress
 from setpiece.pretrained import catalogue, loading
 from setpiece.pretrained.catalogue import CATALOGUE, FOLDER_VARIABLE, choose
 from setpiece.pretrained.interface import Guess
 from setpiece.pretrained.trial import read_sample
+from setpiece.process.lines import from_line
 
 CONTENT = np.random.default_rng(0).bytes(300_000)
 
@@ -69,7 +71,7 @@ def hub(monkeypatch):
 @pytest.fixture
 def models(capsys):
     def run(*words):
-        code = cli.main(["models", *map(str, words), "--json"])
+        code = main(["models", *map(str, words), "--json"])
         return code, [from_line(line) or json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
     return run

@@ -1,7 +1,7 @@
 import numpy as np
 
+from setpiece.cli.warm import corner_photo, corner_views
 from setpiece.predict.neighbours import SOURCES, plan, thin_out
-from setpiece.warm import corner_photo, corner_views
 
 
 def plans_for(views):

@@ -4,14 +4,14 @@ import torch
 from safetensors.torch import load_file
 from skimage.data import stereo_motorcycle
 
-from setpiece.core.camera import Picture, View
+from setpiece.camera.view import Picture, View
+from setpiece.cli.warm import corner_photo, corner_views
 from setpiece.core.device import with_fallback
 from setpiece.predict import WEIGHTS, semiglobal
+from setpiece.predict.background import grow_background
 from setpiece.predict.depth_maps import depth_map
 from setpiece.predict.network import Network
 from setpiece.predict.stereo import Stereo
-from setpiece.predict.void import grow_void
-from setpiece.warm import corner_photo, corner_views
 from training.__main__ import train
 from training.examples import make_example
 
@@ -91,12 +91,12 @@ def test_a_failing_gpu_leads_to_the_cpu():
     assert said == ["The GPU (cuda) failed, so the CPU took over: CUDA out of memory."]
 
 
-def test_the_void_grows_over_its_own_colour_and_stops_at_the_object():
+def test_the_background_grows_over_its_own_colour_and_stops_at_the_object():
     pixels = np.full((90, 120, 3), 3, np.uint8)
     pixels[20:, 40:55] = pixels[20:, 65:80] = 150
     pixels[50, 42:53] = 3  # a crack
     found = np.zeros((90, 120), bool)
     found[:15] = found[:, :30] = found[:, 90:] = found[20:, 57:63] = True
-    void = grow_void(found, np.zeros(found.shape), pixels)
-    assert void[:, 30:40].all() and void[20:80, 55:65].all()
-    assert not void[20:, 40:55].any()
+    background = grow_background(found, np.zeros(found.shape), pixels)
+    assert background[:, 30:40].all() and background[20:80, 55:65].all()
+    assert not background[20:, 40:55].any()

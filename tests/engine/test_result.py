@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from setpiece import swap
 from setpiece.errors import InputError
-from setpiece.faults import KEPT, message
-from setpiece.result import open_result
-from setpiece.schema import MANIFEST_FILE, Camera, Lens, MeshFile, Pinhole, Scene, read_scene
+from setpiece.process.faults import KEPT, message
+from setpiece.result import swap
+from setpiece.result.folder import open_result
+from setpiece.result.reading import read_scene
+from setpiece.schema import MANIFEST_FILE, Camera, Lens, MeshFile, Pinhole, Scene
 
 FILES = ("plates/a.jpg", "colmap/images.bin", "mesh.glb")
 CAMERA = Camera("a", 0, ((0, 0, 0, 0),) * 3, None, FILES[0], Pinhole(1, 1, 1, 0, 0))

@@ -9,11 +9,11 @@ import trimesh
 from PIL import Image
 
 from setpiece.errors import InputError
+from setpiece.ingest.sequences import numbered
 from setpiece.options import Options
-from setpiece.pipeline import reconstruct
-from setpiece.schema import read_scene
-from setpiece.sequences import numbered
-from setpiece.shot import job, stages
+from setpiece.pipeline import solver, solver_process
+from setpiece.pipeline.running import reconstruct
+from setpiece.result.reading import read_scene
 from training.footage import Take, slides, write_video
 
 SLIDE = 0.2  # pixels; these shots are a quarter of 1080p's width
@@ -30,7 +30,7 @@ def pictures(shot):
 
 @pytest.fixture(autouse=True)
 def solver_in_this_process(monkeypatch):
-    monkeypatch.setattr(stages, "run_apart", lambda name, *arguments: job.solve_shot(*arguments))
+    monkeypatch.setattr(solver_process, "_ask", solver.answer)
 
 
 def solve(folder, frames, *photos, only=("cameras",), **options):

@@ -11,16 +11,17 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from test_lenses import centres, colmap
 
 from setpiece.core.store import save
 from setpiece.errors import InputError
 from setpiece.export.colmap import write_colmap
+from setpiece.ingest.cameras.reading import read_cameras
 from setpiece.ingest.photos import find_photos
 from setpiece.options import Options
-from setpiece.pipeline import reconstruct
+from setpiece.pipeline.running import reconstruct
 from setpiece.schema import Lens
-from setpiece.solve.cameras import adopt, solve
-from setpiece.solve.given import read_cameras
+from setpiece.solve.photos.cameras import adopt, solve
 
 LENS = Lens(480, 360, 400.0, 400.0, 240.0, 180.0)
 ROOM = 3.0  # from its middle to each wall, the floor and the ceiling
@@ -45,8 +46,7 @@ def opencv(lens):
 
 @functools.cache
 def pixel_rays(lens):
-    pixels = np.dstack(np.meshgrid(np.arange(lens.width), np.arange(lens.height))).reshape(-1, 1, 2) + 0.5
-    flat = cv2.undistortPoints(pixels, *opencv(lens)).reshape(lens.height, lens.width, 2)
+    flat = colmap(lens).cam_from_img(centres(lens).reshape(-1, 2)).reshape(lens.height, lens.width, 2)
     return np.dstack([flat, np.ones(flat.shape[:2])]).astype(np.float32)
 
 
@@ -71,8 +71,8 @@ def photograph(pose, lens=LENS, seed=0):
     return cv2.remap(walls(seed), u * 1023, rows.astype(np.float32), cv2.INTER_LINEAR).clip(0, 255).astype(np.uint8)
 
 
-def corner_poses(count):
-    chance = np.random.default_rng(1)
+def corner_poses(count, seed=1):
+    chance = np.random.default_rng(seed)
     eyes = np.linspace([1.5, -1.5, -1], [-1.5, 1.5, -1], count) + chance.uniform(-0.5, 0.5, (count, 3))
     return [look(eye, np.add([2.5, 2.5, -2.2], chance.uniform(-0.6, 0.6, 3))) for eye in eyes]
 
@@ -306,7 +306,7 @@ def test_unusable_given_cameras_get_a_message(room, tmp_path):
 
 
 def test_the_solver_never_imports_torch():
-    code = "import sys, setpiece.solve.cameras, setpiece.export.colmap; sys.exit('torch' in sys.modules)"
+    code = "import sys, setpiece.pipeline.solver; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -318,7 +318,7 @@ def test_a_locked_focal_length_stays_as_typed_and_distortion_is_solved(room):
     assert max(misses(solved, placed).mean() for placed in solved.placed) < 0.2
 
 
-def test_ignored_pixels_give_no_sightings(tmp_path):
+def test_ignored_pixels_give_no_observations(tmp_path):
     poses, mask = corner_poses(4), np.full((360, 480), 255, np.uint8)
     mask[100:300, 150:330] = 0
     Image.fromarray(mask).save(tmp_path / "mask.png")

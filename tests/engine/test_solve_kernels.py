@@ -1,26 +1,20 @@
 """The solver's kernels against plain references."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
-from scipy.optimize import least_squares
 from scipy.sparse import coo_matrix, csgraph
 from scipy.spatial import cKDTree
+from test_bundle import true_scene
 
-from setpiece.solve import optics, patches
-from setpiece.solve.bundle import Bundle
-from setpiece.solve.features import Features, Picture, detect
-from setpiece.solve.matching import Matches, match, nearest, principal_axes
-from setpiece.solve.model import LensGuess, Model
-from setpiece.solve.pairs import unit
-from setpiece.solve.sift import sift
-from setpiece.solve.tracks import Tracks, join
-from setpiece.solve.triangulate import triangulate
-from setpiece.solve.twoview import rays
-
-TERMS = np.array([np.log(500), -0.1, 310, 245, 0.03, 0.002, -0.001, 0.01])
+from setpiece.core.arrays import unit
+from setpiece.core.kernels import invert
+from setpiece.solve.features import patches
+from setpiece.solve.features.detect import Features, WorkingImage, detect
+from setpiece.solve.features.matching import Matches, match, nearest, principal_axes
+from setpiece.solve.features.sift import sift
+from setpiece.solve.features.tracks import join
+from setpiece.solve.photos.triangulate import triangulate
 
 
 def texture(seed, side=256):
@@ -31,7 +25,7 @@ def texture(seed, side=256):
 
 
 def picture(grey):
-    return Picture(grey, np.dstack([grey] * 3), grey.shape[::-1], 1.0)
+    return WorkingImage(grey, np.dstack([grey] * 3), grey.shape[::-1], 1.0)
 
 
 def warped(grey, affine):
@@ -41,94 +35,20 @@ def warped(grey, affine):
     return cv2.warpAffine(grey, between_centres, grey.shape[::-1], flags=cv2.INTER_LANCZOS4)
 
 
-def project(terms, pose, points):
-    lens = optics.to_lens(terms, 640, 480, 1.0)
-    calibration = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
-    distortion = np.array([lens.k1, lens.k2, lens.p1, lens.p2])
-    return cv2.projectPoints(points, cv2.Rodrigues(pose[:, :3])[0], pose[:, 3].copy(), calibration, distortion)[0][:, 0]
-
-
-def pose_of(vector):
-    return np.column_stack([cv2.Rodrigues(vector[:3])[0], vector[3:]])
-
-
-def true_model(seed, noise=0.0, photos=4, count=30):
-    chance = np.random.default_rng(seed)
-    points = chance.uniform(-1.5, 1.5, (count, 3))
-    poses = np.array([pose_of(chance.uniform(-0.5, 0.5, 6) + np.array([0, 0, 0, 0, 0, 4])) for _ in range(photos)])
-    xy = np.stack([project(TERMS, pose, points) for pose in poses], axis=1).reshape(-1, 2)
-    track, photo = np.indices((count, photos), np.int32).reshape(2, -1)
-    ones = np.ones(len(xy))
-    tracks = Tracks(track, photo, xy + noise * chance.normal(size=xy.shape), ones, ones, count)
-    model = Model.empty([LensGuess(TERMS, (640, 480), False)], np.zeros(photos, int), tracks)
-    model.poses, model.points, model.placed[:], model.inlier[:] = poses, points, True, True
-    return model
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_projection_and_rays_agree_with_opencv(seed):
-    model = true_model(seed)
-    assert model.errors(model.tracks).max() < 1e-6
-    local = model.points @ model.poses[0, :, :3].T + model.poses[0, :, 3]
-    assert np.allclose(rays(model, 0, model.tracks.xy[model.tracks.photo == 0]), unit(local), atol=1e-6)
-
-
 def test_inversion_agrees_with_numpy():
     root = np.random.default_rng(0).normal(size=(6, 9))
-    optics.invert(inverse := root @ root.T)
+    invert(inverse := root @ root.T)
     assert np.allclose(inverse, np.linalg.inv(root @ root.T))
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_triangulation_finds_points_despite_a_wrong_sighting(seed):
-    truth = true_model(seed, photos=5)
+def test_triangulation_finds_points_despite_a_wrong_observation(seed):
+    truth = true_scene(seed, cameras=5)
     wrong = np.arange(0, len(truth.inlier), 7)
     truth.tracks.xy[wrong] += 40
     triangulate(model := truth.over(truth.tracks), 2.0)
     assert np.array_equal(np.flatnonzero(~model.inlier), wrong)
     assert np.allclose(model.points, truth.points, atol=1e-4)
-
-
-def test_bundle_adjustment_reaches_the_minimum_and_covariance_that_scipy_finds():
-    model = true_model(0, noise=0.3, count=20)
-    leeway = np.array([[0.5, 0.1, 30, 30, 0.1, 0.01, 0.01, 0.01]])
-
-    def residuals(x):
-        points = x[32:].reshape(-1, 3)
-        xy = np.stack([project(x[:8], pose_of(vector), points) for vector in x[8:32].reshape(-1, 6)], axis=1)
-        return np.concatenate([(xy.reshape(-1, 2) - model.tracks.xy).ravel(), (x[:8] - TERMS) / leeway[0]])
-
-    vectors = [np.append(cv2.Rodrigues(pose[:, :3])[0], pose[:, 3]) for pose in model.poses]
-    reference = least_squares(
-        residuals, np.concatenate([TERMS, *vectors, model.points.ravel()]), x_scale="jac", ftol=1e-6
-    )
-    model.points += 0.03
-    model.lenses[0, optics.FOCAL] += 0.1
-    bundle = Bundle(model, leeway, softness=1e3)
-    assert bundle.adjust(30, 1e-9) == pytest.approx(2 * reference.cost, rel=1e-3)
-    scales = np.linalg.norm(reference.jac, axis=0)
-    deviations = np.linalg.norm(np.linalg.pinv(reference.jac / scales, 1e-5), axis=1) / scales
-    assert bundle.lens_deviations()[0] == pytest.approx(deviations[:8], rel=0.03)
-
-
-def test_a_local_adjustment_moves_only_its_own_photos():
-    truth = true_model(1)
-    model = truth.copy()
-    model.poses[2, :, 3] += 0.05
-    Bundle(model, np.zeros((1, 8)), 1.0, np.arange(4) == 2).adjust(30, 1e-9)
-    assert np.array_equal(np.delete(model.poses, 2, 0), np.delete(truth.poses, 2, 0))
-    assert np.allclose(model.poses, truth.poses, atol=1e-5)
-
-
-def test_the_deviation_of_a_turn_is_what_noise_causes():
-    truth, held, errors = true_model(2), np.zeros((1, 8)), []
-    for seed in range(60):
-        noisy = truth.copy()
-        noisy.tracks = replace(truth.tracks, xy=np.random.default_rng(seed).normal(truth.tracks.xy))
-        Bundle(noisy, held, 1e3).adjust(5)
-        turn, true_turn = (one.poses[1, :, :3] @ one.poses[0, :, :3].T for one in (noisy, truth))
-        errors.append((cv2.Rodrigues(turn @ true_turn.T)[0] ** 2).sum())
-    assert Bundle(truth, held, 1e3).turn_deviations()[0, 1] == pytest.approx(np.sqrt(np.mean(errors)), rel=0.2)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -198,11 +118,11 @@ def test_tracks_are_the_connected_sets_of_consistent_matches():
     labels = csgraph.connected_components(coo_matrix((np.ones(len(links)), links.T), (250, 250)), directed=False)[1]
     nodes = (tracks.xy @ [50, 1]).astype(int)
     assert sorted(nodes) == sorted(set(links.ravel()))
-    assert len(set(zip(tracks.track, labels[nodes], strict=True))) == tracks.count == len(set(labels[nodes]))
+    assert len(set(zip(tracks.point, labels[nodes], strict=True))) == tracks.count == len(set(labels[nodes]))
 
 
 def test_a_match_that_would_put_a_track_twice_in_one_photo_gives_way():
     same, crossed = Matches(np.array([[0, 0], [1, 1]]), np.eye(3)), Matches(np.array([[0, 1]]), np.eye(3))
     tracks = join(numbered_features(3, 2), {(0, 1): same, (1, 2): same, (0, 2): crossed})
-    assert tracks.photo.tolist() == [0, 1, 2] * 2
-    assert tracks.xy[:, 1].tolist() == tracks.track.tolist()
+    assert tracks.camera.tolist() == [0, 1, 2] * 2
+    assert tracks.xy[:, 1].tolist() == tracks.point.tolist()

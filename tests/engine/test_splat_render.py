@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from scipy.special import sph_harm_y
 
-from setpiece.core.camera import View
+from setpiece.camera.view import View
 from setpiece.splats import projection, tiles
 from setpiece.splats.render import NEAR, Gaussians, _with_gsplat, device_for, render
 

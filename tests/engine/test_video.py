@@ -10,8 +10,8 @@ import picture_files as files
 import pytest
 from picture_files import difference
 
-from setpiece.sequences import is_footage
-from setpiece.shot.reading import open_footage, read_footage
+from setpiece.ingest.footage.reading import open_footage, read_footage
+from setpiece.ingest.sequences import is_footage
 
 PICTURE = np.asarray(files.blotches(size=(128, 96)))
 FIELD_FLAGS = {None: {}, "top": {"x264-params": "tff=1"}, "bottom": {"x264-params": "bff=1"}}

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from setpiece.warm import corner_photo, corner_views
+from setpiece.cli.warm import corner_photo, corner_views
 
 DRAFT = ["--quality=draft", "--splats=1000", "--triangles=1000"]
 

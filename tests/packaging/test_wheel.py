@@ -13,11 +13,11 @@ from pathlib import Path
 import av
 import pytest
 
-from setpiece import doctor
-from setpiece.blend import BlendSaver, find_blender
+from setpiece.cli import doctor
 from setpiece.errors import InputError
+from setpiece.export.blend import BlendSaver, find_blender
 from setpiece.install.plan import interpreter_in
-from setpiece.schema import read_scene
+from setpiece.result.reading import read_scene
 
 PIP = [sys.executable, "-m", "pip"]
 
@@ -101,7 +101,7 @@ def test_the_doctor_names_a_broken_library(monkeypatch, capsys):
 
 def test_the_doctor_reads_a_frame_as_a_job_would(monkeypatch):
     assert "decodes a frame" in doctor.try_video()
-    monkeypatch.setattr("setpiece.shot.reading.read_footage", lambda footage, tell: 1 / 0)
+    monkeypatch.setattr("setpiece.ingest.footage.reading.read_footage", lambda footage, tell: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         doctor.try_video()
 

@@ -11,7 +11,7 @@ from typing import Any
 from ..api import Engine
 from ..errors import InputError
 from ..events import Listener, Notice
-from ..faults import KEPT, message
+from ..process.faults import KEPT, message
 from .one_shot import run_shot
 from .values import SUMMARY_JSON, Job, Outcome
 

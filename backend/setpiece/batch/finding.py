@@ -11,11 +11,11 @@ from typing import Any
 from ..api import AnyPath, absolute
 from ..errors import InputError
 from ..events import Listener, Notice
-from ..guards import is_tagged
-from ..options import PHOTO_SUFFIXES, VIDEO_SUFFIXES, Options
+from ..ingest.sequences import PHOTO_SUFFIXES, PIPELINE_FRAME, VIDEO_SUFFIXES, frames_of, pattern_of
+from ..options import Options
+from ..result.guards import is_tagged
+from ..result.manifest import is_clutter
 from ..schema import SCENE_FILE
-from ..seal import is_clutter
-from ..sequences import PIPELINE_FRAME, frames_of, pattern_of
 from .listing import name_of, read_list
 from .values import SUMMARY_JSON, Job, folded
 

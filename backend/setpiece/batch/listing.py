@@ -13,8 +13,8 @@ from typing import Any
 
 from ..api import DEFAULTS, PATH_OPTIONS
 from ..errors import InputError
+from ..ingest.sequences import is_footage
 from ..options import ABOUT, Options
-from ..sequences import is_footage
 from .values import Job, check_names
 
 _BACKSLASHES = "Write paths with forward slashes, or in single quotes such as 'shots\\new'."

@@ -14,17 +14,17 @@ import filelock
 
 from .. import __version__
 from ..api import Engine, paths_in
+from ..core.records import rebuild
 from ..errors import InputError
 from ..events import Listener
-from ..faults import is_expected, message
-from ..guards import CACHE, LOCK
-from ..options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
-from ..records import rebuild
-from ..schema import SCENE_FILE, read_scene
-from ..seal import digest, is_blank, is_clutter, published_files, recorded
-from ..sequences import frames_of, is_pattern
-from ..swap import write_whole
-from ..wording import diverted, left_out, made, unchecked
+from ..ingest.sequences import PHOTO_SUFFIXES, VIDEO_SUFFIXES, frames_of, is_pattern
+from ..process.faults import is_expected, message
+from ..result.guards import CACHE, LOCK
+from ..result.manifest import digest, is_blank, is_clutter, published_files, recorded
+from ..result.reading import read_scene
+from ..result.swap import write_whole
+from ..result.wording import diverted, left_out, made, unchecked
+from ..schema import SCENE_FILE
 from .values import Job, Outcome
 
 RECORD = "batch.json"

@@ -10,9 +10,9 @@ from pathlib import Path
 import filelock
 
 from ..api import AnyPath, Engine, absolute, located
-from ..blend import find_blender
 from ..errors import InputError
 from ..events import Listener
+from ..export.blend import find_blender
 from .one_shot import run_shot
 from .summary import refuse_other_summaries, write_summary
 from .values import Job, Outcome, check_names

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
-from ..seal import is_blank
-from ..swap import write_whole
-from ..wording import counted, printable, without_home
+from ..result.manifest import is_blank
+from ..result.swap import write_whole
+from ..result.wording import counted, printable, without_home
 from .values import SUMMARY_JSON, SUMMARY_TEXT, Job, Outcome
 
 _FORMAT = "setpiece-batch-1"

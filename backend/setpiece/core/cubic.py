@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from .kernels import f32, kernel
-from .lanes import WIDTH, fill, least, load, load_bytes, most, store
+from .simd import WIDTH, fill, least, load, load_bytes, most, store
 from .values import Array
 
 _STEPS = cv2.INTER_TAB_SIZE  # places between two pixels

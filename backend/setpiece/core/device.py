@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 
 from ..errors import InputError
-from ..install.nvidia import nvidia_card
+from .nvidia import nvidia_card
 
 T = TypeVar("T")
 

@@ -14,8 +14,8 @@ class Effort:
     plate_pixels: int  # at which the texture takes the photos
     texture_side: int
     splats: int
-    splat_pixels: int  # at which the polish takes them
-    polish_steps: int
+    splat_pixels: int  # at which the fine-tuning takes them
+    fine_tune_steps: int
 
 
 EFFORTS = {

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
+from .source import module_digest
 from .values import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without checks for zero division and with reordered sums, LLVM turns the inner loops into vector instructions.
-_FLAGS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}  # infinities and NaNs keep their meaning
+_FLAGS: dict[str, Any] = {"fastmath": _FAST, "forceinline": True, "error_model": "numpy"}
 
 f32: Any = np.float32  # a bare Python float would widen a kernel's sums to 64 bits
 
@@ -25,10 +28,14 @@ def kernel(function: F) -> F:
     Each caller optimises a copy of its own, which rounds differently. A call that remained would go to whichever copy
     the process met first, so a run that compiles would give other bits than one that loads the cache.
     """
-    return numba.njit(fastmath=_FAST, forceinline=True, **_FLAGS)(function)  # type: ignore[return-value]
+    compiled: Any = numba.njit(nogil=True, cache=True, **_FLAGS)(function)
+    # numba watches only the function's own file, and would keep old copies of helpers and constants from others.
+    compiled._cache._cache_file._source_stamp = module_digest(Path(function.__code__.co_filename))
+    return compiled
 
 
 inline = kernel  # marks a helper that only kernels call
+admit = register_jitable(**_FLAGS)  # lets kernels call a plain function, which stays plain for everyone else
 
 
 @inline
@@ -51,3 +58,20 @@ def bilinear(image: Array, column: float, row: float) -> float:
     upper = image[top, left] * (1 - across) + image[top, right] * across
     lower = image[bottom, left] * (1 - across) + image[bottom, right] * across
     return upper + (lower - upper) * down
+
+
+@kernel
+def invert(matrix: Array) -> None:
+    """A small positive definite matrix, in place, by Gauss-Jordan elimination."""
+    size = len(matrix)
+    for pivot in range(size):
+        scale = 1 / matrix[pivot, pivot]
+        matrix[pivot, pivot] = 1
+        for column in range(size):
+            matrix[pivot, column] *= scale
+        for row in range(size):
+            if row != pivot:
+                factor = matrix[row, pivot]
+                matrix[row, pivot] = 0
+                for column in range(size):
+                    matrix[row, column] -= factor * matrix[pivot, column]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import numpy as np
 
-from .camera import View
 from .kernels import inline, kernel
 from .values import Array
 from .vectors import cross, dot
@@ -13,7 +14,20 @@ from .vectors import row as point
 _SLACK = -1e-9  # a pixel centre on a shared edge must not fall between two triangles
 
 
-def rasterise(vertices: Array, faces: Array, view: View) -> tuple[Array, Array]:
+class Projector(Protocol):
+    """What a `camera.view.View` offers."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def height(self) -> int: ...
+
+    @property
+    def projection(self) -> Array: ...
+
+
+def rasterise(vertices: Array, faces: Array, view: Projector) -> tuple[Array, Array]:
     """Per pixel, the nearest face's inverse depth (float32, 0 for none) and index (int32, -1 for none)."""
     projection = view.projection
     corners = vertices.astype(np.float64) @ projection[:, :3].T + projection[:, 3]

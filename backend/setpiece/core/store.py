@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..records import rebuild
+from .records import rebuild
 
 T = TypeVar("T")
 

@@ -22,7 +22,7 @@ def each(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` over the pool, in order. A worker that calls it does the work itself."""
     if threading.current_thread().name.startswith(_NAME):
         return map(function, items)
-    if isinstance(items, Sequence):  # a shelf's values are fetched only when their turn comes
+    if isinstance(items, Sequence):  # a paged list's values are fetched only when their turn comes
         return _pool.map(lambda index: function(items[index]), range(len(items)))
     return _pool.map(function, items)
 
@@ -33,7 +33,8 @@ def few_at_a_time(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]
         yield from each(function, items[start : start + WORKERS])
 
 
-def spread(kernel: Callable[..., None], count: int, *arguments: Any) -> None:
-    """Run `kernel(start, stop, *arguments)` over pieces of `range(count)`."""
-    step = max(1, -(-count // _PIECES))
-    list(each(lambda start: kernel(start, min(start + step, count), *arguments), range(0, count, step)))
+def spread(kernel: Callable[..., None], count: int, *arguments: Any, least: int = 1) -> None:
+    """Run `kernel(start, stop, *arguments)` over pieces of `range(count)`. Under `least` are not worth a thread."""
+    step = max(least, -(-count // _PIECES))
+    apply = each if count > step else map
+    list(apply(lambda start: kernel(start, min(start + step, count), *arguments), range(0, count, step)))

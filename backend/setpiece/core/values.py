@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..schema import LeftOut, Lens
+from ..schema import Frame, LeftOut, Lens
 
 Array = NDArray[Any]
 
@@ -51,6 +51,24 @@ class Solve:
     left_out: tuple[LeftOut, ...]
     points: Array  # (n, 3) float64 tie points
     colours: Array  # (n, 3) uint8
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What the solve stage leaves."""
+
+    solve: Solve  # of a shot's key frames and then the photos; its lenses are those of all frames too
+    notices: tuple[str, ...] = ()
+    frames: tuple[Frame, ...] = ()
+    keys: tuple[int, ...] = ()  # indices into `frames`
+    parallax: bool = True
+
+
+@dataclass(frozen=True)
+class Surface:
+    vertices: Array  # (n, 3)
+    faces: Array  # (m, 3)
+    plates: tuple[int, ...]  # those that it was fused from; the others add nothing to its texture
 
 
 @dataclass(frozen=True)

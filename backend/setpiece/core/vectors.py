@@ -33,3 +33,8 @@ def mix(s: float, a: Vector, t: float, b: Vector) -> Vector:
 def plus(a: Vector, t: float, b: Vector) -> Vector:
     """a + t b."""
     return a[0] + t * b[0], a[1] + t * b[1], a[2] + t * b[2]
+
+
+@inline
+def times(s: float, a: Vector) -> Vector:
+    return s * a[0], s * a[1], s * a[2]

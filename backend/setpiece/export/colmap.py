@@ -10,14 +10,18 @@ from pathlib import Path
 import pycolmap
 
 from ..core.values import Photo, Solve
+from ..schema import Lens
 
 
 def write_colmap(photos: Sequence[Photo], solve: Solve, folder: Path) -> None:
     """Ids count from 1 in the order of `solve`. A lens without distortion is PINHOLE, which every trainer reads."""
     model = pycolmap.Reconstruction()
     for number, lens in enumerate(solve.lenses, start=1):
-        pinhole, distortion = [lens.fx, lens.fy, lens.cx, lens.cy], [lens.k1, lens.k2, lens.p1, lens.p2]
-        kind, params = ("OPENCV", pinhole + distortion) if any(distortion) else ("PINHOLE", pinhole)
+        plain = lens.model == Lens.model and not any(lens.terms)
+        kind, params = (
+            "PINHOLE" if plain else lens.model,
+            [lens.fx, lens.fy, lens.cx, lens.cy, *lens.terms * (not plain)],
+        )
         model.add_camera_with_trivial_rig(
             pycolmap.Camera(camera_id=number, model=kind, width=lens.width, height=lens.height, params=params)
         )

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image
 
-from ..core.camera import View, plate_camera, undistort
-from ..core.frames import Plate
+from ..camera.maps import Plate
+from ..camera.undistort import plate_camera, undistort
 from ..core.threads import each
 from ..core.values import Array, Photo, Solve
 from ..events import Advance
@@ -39,7 +39,7 @@ def cameras_of(photos: Sequence[Photo], solve: Solve, sensor_mm: float = FULL_FR
 
 
 def write_plate(pixels: Array, ignored: Array | None, lens: Lens, camera: Camera, folder: Path) -> None:
-    plate = Plate(View.of(camera.pinhole, np.array(camera.world_to_camera)), folder / camera.plate)
+    plate = Plate.of(camera, folder)
     plate.path.parent.mkdir(exist_ok=True)
     Image.fromarray(undistort(pixels, lens, camera.pinhole)).save(plate.path, quality=96, subsampling=0)
     if ignored is not None:

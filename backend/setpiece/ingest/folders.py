@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import InputError
-from ..options import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from .pictures import FORMAT_NAMES
+from .sequences import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 
 _RAW = {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".fff", ".gpr", ".iiq", ".mos", ".nef", ".nrw", ".orf"}
 _RAW |= {".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"}

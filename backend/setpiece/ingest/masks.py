@@ -12,10 +12,10 @@ from PIL import Image
 
 from ..core.values import Array
 from ..errors import InputError
-from ..options import PHOTO_SUFFIXES
 from .folders import as_text, visible_files
 from .limits import Unusable
 from .pictures import opened
+from .sequences import PHOTO_SUFFIXES
 
 _SHAPE_SLACK = 0.01  # of the aspect ratio, for a mask that was made at a lower resolution
 

@@ -112,12 +112,12 @@ def _without_copies(found: list[Photo | LeftOut]) -> list[Photo | LeftOut]:
         if by_digest.setdefault(photo.digest, photo) is photo:
             by_stem.setdefault(stem_of(photo.path), []).append(photo)
 
-    def merit(photo: Photo) -> tuple[object, ...]:
+    def score(photo: Photo) -> tuple[object, ...]:
         return bool(photo.mask), photo.width, bool(photo.focal_px), photo.path.suffix.lower() in (".jpg", ".jpeg")
 
     def original(photo: Photo) -> Photo:
         first = by_digest[photo.digest]
-        best = max(by_stem[stem_of(first.path)], key=merit)
+        best = max(by_stem[stem_of(first.path)], key=score)
         return best if best is first or _alike(first, best) else first
 
     kept = dict(zip(photos, each(original, photos), strict=True))

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from ..errors import InputError
-from ..events import Event, Failed, to_line
+from ..events import Event, Failed
+from ..process.lines import to_line
 from .children import exit_when_stdin_closes
 from .plan import Plan
 from .steps import set_up

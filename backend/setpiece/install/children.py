@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+from ..core.system import NO_WINDOW
 
 _running: set[subprocess.Popen[str]] = set()
 _starting = threading.Lock()

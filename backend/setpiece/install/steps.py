@@ -15,7 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
-from ..events import Advance, Failed, Listener, Progress, from_line
+from ..events import Advance, Failed, Listener, Progress
+from ..process.lines import from_line
 from .children import CommandFailed, lines_of
 from .locks import Wheel, read_lock
 from .plan import ISOLATED, PACKAGE, Plan

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import coo_matrix
 
-from ..core.camera import View
+from ..camera.view import View
 from ..core.kernels import kernel
 from ..core.threads import few_at_a_time
 from ..core.values import Array
@@ -20,37 +20,40 @@ _TILE = 500  # patches are cut along a grid of this many pixels, so that long, b
 
 
 @kernel
-def _enlist(photo: int, merit: Array, photos: Array, merits: Array) -> None:
+def _enlist(photo: int, view_weight: Array, photos: Array, view_weights: Array) -> None:
     """Put a photo in its place on each face's list, which runs from the best."""
-    for face in range(len(merit)):
+    for face in range(len(view_weight)):
         place = _CHOICES
-        while place > 0 and merit[face] > merits[face, place - 1]:
+        while place > 0 and view_weight[face] > view_weights[face, place - 1]:
             place -= 1
             if place + 1 < _CHOICES:
-                photos[face, place + 1], merits[face, place + 1] = photos[face, place], merits[face, place]
-            photos[face, place], merits[face, place] = photo, merit[face]
+                photos[face, place + 1], view_weights[face, place + 1] = photos[face, place], view_weights[face, place]
+            photos[face, place], view_weights[face, place] = photo, view_weight[face]
 
 
 def shortlist(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[Array, Array]:
-    """For each face, the photos (m, _CHOICES) that best show all of it, and their merits."""
-    photos, merits = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
-    for photo, (least, most) in enumerate(few_at_a_time(lambda sight: sight.merits(vertices, faces), sights)):
-        _enlist(photo, least + 0.05 * most, photos, merits)
-    return photos, merits
+    """For each face, the photos (m, _CHOICES) that best show all of it, and their view weights."""
+    photos, view_weights = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
+    for photo, (least, most) in enumerate(few_at_a_time(lambda sight: sight.view_weights(vertices, faces), sights)):
+        _enlist(photo, least + 0.05 * most, photos, view_weights)
+    return photos, view_weights
 
 
-def choose_photos(photos: Array, merits: Array, faces: Array) -> Array:
+def choose_photos(photos: Array, view_weights: Array, faces: Array) -> Array:
     """The photo that lays out each face, or -1. Neighbours share one where it is nearly as good."""
-    labels, merits = np.where(merits[:, 0] > 0, photos[:, 0], -1), merits / (merits[:, :1] + np.float32(1e-30))
+    labels, view_weights = (
+        np.where(view_weights[:, 0] > 0, photos[:, 0], -1),
+        view_weights / (view_weights[:, :1] + np.float32(1e-30)),
+    )
     one, other = (twins(faces) // 3).T
     pairs = np.concatenate([one, other]), np.concatenate([other, one])
     adjacent = coo_matrix((np.ones(2 * len(one), bool), pairs), (len(faces),) * 2).tocsr()
-    _spread_labels(labels, photos, merits, adjacent.indptr, adjacent.indices)
+    _spread_labels(labels, photos, view_weights, adjacent.indptr, adjacent.indices)
     return labels
 
 
 @kernel
-def _spread_labels(labels: Array, photos: Array, merits: Array, starts: Array, neighbours: Array) -> None:
+def _spread_labels(labels: Array, photos: Array, view_weights: Array, starts: Array, neighbours: Array) -> None:
     """Let larger patches take over the faces at their edges. Hidden faces join any patch beside them."""
     for _ in range(10):
         for face in range(len(labels)):
@@ -59,16 +62,16 @@ def _spread_labels(labels: Array, photos: Array, merits: Array, starts: Array, n
             for neighbour in around:
                 if labels[neighbour] == best and most > 0:
                     continue
-                label, merit = labels[neighbour], 0.0 if merits[face, 0] > 0 else 1.0
+                label, view_weight = labels[neighbour], 0.0 if view_weights[face, 0] > 0 else 1.0
                 for choice in range(_CHOICES):
-                    merit += merits[face, choice] * (photos[face, choice] == label)
-                if label < 0 or merit < 0.3:
+                    view_weight += view_weights[face, choice] * (photos[face, choice] == label)
+                if label < 0 or view_weight < 0.3:
                     continue
                 votes = 0.0
                 for voter in around:
                     votes += labels[voter] == label
-                if votes + merit > most:
-                    best, most = label, votes + merit
+                if votes + view_weight > most:
+                    best, most = label, votes + view_weight
             labels[face] = best
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.frames import DepthMap
+from ..camera.maps import DepthMap
 from ..core.kernels import kernel, project
 from ..core.threads import spread
 from ..core.values import Array

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..core import exposure
-from ..core.camera import Picture, View, resize
-from ..core.frames import Plate
+from ..camera import exposure
+from ..camera.maps import Plate
+from ..camera.view import Picture, View, resize
 from ..core.kernels import bilinear, inline, kernel, project
+from ..core.paged import PagedList
 from ..core.raster import rasterise
-from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array
 from .topology import unit, vertex_normals
 
 FEATHER = 7  # pixels over which a photo fades out towards a depth edge or its frame
-_FROM_BEHIND = 0.05  # of its merit is left to a face that a photo sees from behind
+_FROM_BEHIND = 0.05  # of its view weight is left to a face that a photo sees from behind
 _BEHIND = 1.012  # a point farther than this times the depth there is hidden
 
 
@@ -28,31 +28,36 @@ _BEHIND = 1.012  # a point farther than this times the depth there is hidden
 class Sight:
     view: View  # shrunk
     limit: Array  # (h, w) float32: the inverse depth below which a point is hidden
-    merit: Array  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
+    view_weight: Array  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
     gains: Array  # (h', w', 3) that even out its exposure
 
-    def merits(self, vertices: Array, faces: Array) -> tuple[Array, Array]:
-        """Each face's least and greatest merit, of its corners and its centre. A hidden point has none."""
+    def view_weights(self, vertices: Array, faces: Array) -> tuple[Array, Array]:
+        """Each face's least and greatest view weight, of its corners and its centre. A hidden point has none."""
         least, most = np.zeros((2, len(faces)), np.float32)
-        _merits(vertices, faces, self.view.projection, self.limit, self.merit, least, most)
+        _view_weights(vertices, faces, self.view.projection, self.limit, self.view_weight, least, most)
         return least, most
 
 
 @inline
-def merit_at(limit: Array, merit: Array, column: float, row: float, depth: float) -> float:
+def view_weight_at(limit: Array, view_weight: Array, column: float, row: float, depth: float) -> float:
     if not (depth > 0 and 0 <= column < limit.shape[1] and 0 <= row < limit.shape[0]):
         return 0.0
-    return bilinear(merit, column, row) if depth * limit[np.uint32(row), np.uint32(column)] <= 1 else 0.0
+    return bilinear(view_weight, column, row) if depth * limit[np.uint32(row), np.uint32(column)] <= 1 else 0.0
 
 
 @kernel
-def _merits(
-    vertices: Array, faces: Array, projection: Array, limit: Array, merit: Array, least: Array, most: Array
+def _view_weights(
+    vertices: Array, faces: Array, projection: Array, limit: Array, view_weight: Array, least: Array, most: Array
 ) -> None:
     seen = np.empty((len(vertices), 4), np.float32)
     for i in range(len(vertices)):
         column, row, depth = project(projection, vertices[i, 0], vertices[i, 1], vertices[i, 2])
-        seen[i, 0], seen[i, 1], seen[i, 2], seen[i, 3] = column, row, depth, merit_at(limit, merit, column, row, depth)
+        seen[i, 0], seen[i, 1], seen[i, 2], seen[i, 3] = (
+            column,
+            row,
+            depth,
+            view_weight_at(limit, view_weight, column, row, depth),
+        )
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         if min(seen[a, 2], seen[b, 2], seen[c, 2]) <= 0:
@@ -64,7 +69,7 @@ def _merits(
         if turn < 0 and low == 0:
             depth = 3 / (1 / seen[a, 2] + 1 / seen[b, 2] + 1 / seen[c, 2])
             column, row = (seen[a, 0] + seen[b, 0] + seen[c, 0]) / 3, (seen[a, 1] + seen[b, 1] + seen[c, 1]) / 3
-            high = max(high, merit_at(limit, merit, column, row, depth))
+            high = max(high, view_weight_at(limit, view_weight, column, row, depth))
         least[face], most[face] = (low, high) if turn < 0 else (0.0, _FROM_BEHIND * high)
 
 
@@ -84,7 +89,7 @@ def _look(plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Arr
     density = cv2.blur(np.sqrt(facing.clip(0.02)) * (index >= 0), (5, 5)) / (
         cv2.blur((index >= 0) * np.float32(1), (5, 5)) + 1e-6
     )
-    merit = (density + 0.02) * nearest * np.float32(plate.view.focal) * feather
+    view_weight = (density + 0.02) * nearest * np.float32(plate.view.focal) * feather
 
     small = plate.view.within(exposure.PIXELS)
     covered = resize(inverse_depth, small.width, small.height)
@@ -92,16 +97,16 @@ def _look(plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Arr
     depth = np.divide(1, covered, out=np.zeros_like(covered), where=whole)
     limit = np.where(nearest > 0, farthest / _BEHIND, 0).astype(np.float32)
     limit[ignored] = np.inf
-    return Sight(view, limit, merit, np.ones((1, 1, 3), np.float32)), plate.read(small), depth
+    return Sight(view, limit, view_weight, np.ones((1, 1, 3), np.float32)), plate.read(small), depth
 
 
 def survey(plates: Sequence[Plate], vertices: Array, faces: Array, pixels: int) -> Sequence[Sight]:
     normals = unit(vertex_normals(vertices, faces)[faces].sum(1)).astype(np.float32)
-    looks = Shelf(each(lambda plate: _look(plate, pixels, vertices, faces, normals), plates))
+    looks = PagedList(each(lambda plate: _look(plate, pixels, vertices, faces, normals), plates))
     lights = exposure.even_out([deepcopy(look[1]) for look in looks], [look[2].copy() for look in looks])
 
     def lit(sight: Sight, light: exposure.Exposure) -> Sight:
         agreement = resize(light.agreement.astype(np.float32), sight.view.width, sight.view.height)
-        return replace(sight, merit=sight.merit * agreement.clip(0.1), gains=light.local)
+        return replace(sight, view_weight=sight.view_weight * agreement.clip(0.1), gains=light.local)
 
-    return Shelf(lit(look[0], light) for look, light in zip(looks, lights, strict=True))
+    return PagedList(lit(look[0], light) for look, light in zip(looks, lights, strict=True))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..core.frames import DepthMap
-from ..core.shelf import Shelf
+from ..camera.maps import DepthMap
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array
 from ..errors import InputError
@@ -44,7 +44,7 @@ def _wishes(field: Field, box: Box | None) -> tuple[Cube, Array]:
         inside = box.holds(points, sizes) if box else np.s_[:]
         return points[inside], sizes[inside]
 
-    found = Shelf((points, sizes) for points, sizes in each(samples, field.maps) if len(points) > 1)
+    found = PagedList((points, sizes) for points, sizes in each(samples, field.maps) if len(points) > 1)
     if not found:
         raise _nothing(box)
     cube = Cube.around(np.min([p.min(0) for p, _ in found], 0), np.max([p.max(0) for p, _ in found], 0))

@@ -11,27 +11,27 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..core.camera import View, resize
+from ..camera.maps import Plate
+from ..camera.view import View, resize
 from ..core.effort import Effort
-from ..core.frames import Plate
 from ..core.kernels import bilinear, f32, inline, kernel, project
 from ..core.raster import rasterise
 from ..core.threads import few_at_a_time, spread
 from ..core.values import Array, Mesh
 from ..events import Advance
 from .atlas import MARGIN, choose_photos, lay_out, shortlist
-from .sight import merit_at, survey
+from .sight import survey, view_weight_at
 from .topology import compact
 
-WORTH_BLENDING = 0.6  # of the best photo's merit: to the eighth power, less adds nothing that shows
+WORTH_BLENDING = 0.6  # of the best photo's view weight: to the eighth power, less adds nothing that shows
 
 
 def paint(plates: Sequence[Plate], vertices: Array, faces: Array, effort: Effort, advance: Advance) -> Mesh:
     sights = survey(plates, vertices, faces, effort.depth_pixels // 2)
-    photos, merits = shortlist(sights, vertices, faces)
-    labels = choose_photos(photos, merits, faces)
+    photos, view_weights = shortlist(sights, vertices, faces)
+    labels = choose_photos(photos, view_weights, faces)
     faces, vertices = compact(faces[labels >= 0], vertices)
-    views, best = [plate.view.within(effort.plate_pixels) for plate in plates], merits[labels >= 0, 0]
+    views, best = [plate.view.within(effort.plate_pixels) for plate in plates], view_weights[labels >= 0, 0]
     texels, depths, size = lay_out(views, labels[labels >= 0], vertices, faces, effort.texture_side)
     advance(0.3)
 
@@ -40,13 +40,13 @@ def paint(plates: Sequence[Plate], vertices: Array, faces: Array, effort: Effort
         sums = np.zeros((*owners.shape, 4), f32)
 
         def prepare(index: int) -> tuple[Array, Array]:
-            wanted = sights[index].merits(vertices, faces)[1] > WORTH_BLENDING * best
+            wanted = sights[index].view_weights(vertices, faces)[1] > WORTH_BLENDING * best
             return wanted, plates[index].read(views[index]).pixels
 
         for done, (sight, (wanted, pixels)) in enumerate(
             zip(sights, few_at_a_time(prepare, range(len(plates))), strict=True), 1
         ):
-            seen = sight.view.projection, sight.limit, sight.merit, pixels, sight.gains
+            seen = sight.view.projection, sight.limit, sight.view_weight, pixels, sight.gains
             spread(_blend, len(owners), owners, wanted, best, to_world, *seen, sums)
             advance(0.3 + 0.6 * done / len(plates))
         return _averaged(sums)
@@ -106,7 +106,7 @@ def _colour(pixels: Array, column: float, row: float) -> tuple[float, float, flo
 @kernel
 def _blend(
     start: int, stop: int, owners: Array, wanted: Array, best: Array, to_world: Array,
-    projection: Array, limit: Array, merit: Array, pixels: Array, gains: Array, sums: Array,
+    projection: Array, limit: Array, view_weight: Array, pixels: Array, gains: Array, sums: Array,
 ) -> None:  # fmt: skip
     """Add one photo's weighted colour and its weight to rows of `sums` (h, w, 4)."""
     zoom_x, zoom_y = pixels.shape[1] / limit.shape[1], pixels.shape[0] / limit.shape[0]
@@ -124,7 +124,7 @@ def _blend(
                 to_world[face, 3] + across * to_world[face, 6] + down * to_world[face, 9],
                 to_world[face, 4] + across * to_world[face, 7] + down * to_world[face, 10],
             )
-            weight = min(merit_at(limit, merit, column, row, depth) / best[face], 100.0) ** 8
+            weight = min(view_weight_at(limit, view_weight, column, row, depth) / best[face], 100.0) ** 8
             if weight > 0.002 * sums[y, x, 3]:
                 colour = _colour(pixels, column * zoom_x, row * zoom_y)
                 for k in range(3):

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.frames import DepthMap
+from ..camera.covisibility import Covisibility
+from ..camera.maps import DepthMap
 from ..core.kernels import kernel, project
-from ..core.rig import Rig
-from ..core.shelf import Shelf
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array
 
@@ -22,7 +22,7 @@ SECONDED = 0.7  # the support that the rest need; a witness as sure as the pixel
 
 @kernel
 def _testify(
-    points: Array, error: Array, projection: Array, their_depth: Array, their_error: Array, their_void: Array,
+    points: Array, error: Array, projection: Array, their_depth: Array, their_error: Array, their_background: Array,
     support: Array, doubt: Array,
 ) -> None:  # fmt: skip
     """Add another map's word to `support` where it puts the surface at the point, and to `doubt` where beyond it."""
@@ -34,7 +34,7 @@ def _testify(
             theirs = their_error[int(row), int(column)]
             gap = their_depth[int(row), int(column)] / depth - 1
             weight = error[y, x] / (error[y, x] + theirs) * 2
-            if their_void[int(row), int(column)]:
+            if their_background[int(row), int(column)]:
                 doubt[y, x] += 1
             elif abs(gap) < min(0.004 + 1.5 * (error[y, x] + theirs), 0.03):
                 support[y, x] += weight
@@ -42,32 +42,34 @@ def _testify(
                 doubt[y, x] += weight
 
 
-def _witnesses(index: int, rig: Rig, points: Array) -> list[int]:
+def _witnesses(index: int, covisibility: Covisibility, points: Array) -> list[int]:
     sample = points[:: len(points) // 16 + 1, :: points.shape[1] // 16 + 1].reshape(-1, 3)
-    sight = sample - rig.centres[index]
+    sight = sample - covisibility.centres[index]
 
     def shared(other: int) -> float:
-        theirs = sample - rig.centres[other]
+        theirs = sample - covisibility.centres[other]
         cosine = (sight * theirs).sum(1) / (np.linalg.norm(sight, axis=1) * np.linalg.norm(theirs, axis=1))
-        return float(rig.views[other].shows(sample) @ (1 + cosine))
+        return float(covisibility.views[other].shows(sample) @ (1 + cosine))
 
-    ranked = sorted(((shared(other), other) for other in rig.nearby(index, sample)), key=lambda pair: -pair[0])
+    ranked = sorted(((shared(other), other) for other in covisibility.nearby(index, sample)), key=lambda pair: -pair[0])
     others = [other for share, other in ranked if share > 0]
     rest = others[NEAR_WITNESSES:]
     return others[:NEAR_WITNESSES] + rest[:: len(rest) // FAR_WITNESSES + 1]
 
 
 def cross_check(maps: Sequence[DepthMap]) -> Sequence[DepthMap]:
-    rig = Rig([m.view for m in maps])
+    covisibility = Covisibility([m.view for m in maps])
 
     def checked(index: int) -> DepthMap:
         own = maps[index]
         points = own.view.lift(own.depth)
         support, doubt = np.zeros((2, *own.depth.shape), np.float32)
-        witnesses = _witnesses(index, rig, points)
+        witnesses = _witnesses(index, covisibility, points)
         for other in map(maps.__getitem__, witnesses):
-            _testify(points, own.error, other.view.projection, other.depth, other.error, other.void, support, doubt)
+            _testify(
+                points, own.error, other.view.projection, other.depth, other.error, other.background, support, doubt
+            )
         stands = (own.error < SURE) | (support > min(0.3 * len(witnesses), SECONDED))
         return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
 
-    return Shelf(each(checked, range(len(maps))))
+    return PagedList(each(checked, range(len(maps))))

@@ -9,20 +9,20 @@ from functools import partial
 import numpy as np
 import torch
 
-from ..core.camera import Picture
+from ..camera.maps import DepthMap, Plate
+from ..camera.view import Picture
 from ..core.effort import Effort
-from ..core.frames import DepthMap, Plate
-from ..core.shelf import Shelf
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array, Solve
 from ..errors import InputError
 from ..events import Advance
 from .agreement import cross_check
+from .background import grow_background
 from .neighbours import Plan, plan, thin_out
 from .network import Network
 from .planes import flatten
 from .stereo import WIDEST_STEP, Stereo
-from .void import grow_void
 
 LARGEST_SWEEP = 260_000  # pixels
 GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smear across a depth edge
@@ -40,7 +40,7 @@ def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[i
         return plates[index].read(views[index].within(effort.depth_pixels))
 
     needed = sorted({index for each_plan in plans for index in (each_plan.reference, *each_plan.sources)})
-    pictures = Shelf(each(read, needed))
+    pictures = PagedList(each(read, needed))
 
     def stereo(chosen: Plan) -> Stereo:
         """The sweep has half the sides of the depth map; a quarter if that is large or the photos are far apart."""
@@ -66,9 +66,9 @@ def depth_map(network: Network, index: int, stereo: Stereo, plate: Plate | None 
 
     facing = -np.einsum("yxk,yxk->yx", array(detail.normal), view.rays())
     error = array(detail.doubt.exp() / disparity)
-    void = (array(detail.void) > 0) | (array(disparity) < NEAREST_TO_INFINITY)
-    ignored = plate.ignored(view) if plate else np.zeros_like(void)
-    void = grow_void(void & ~ignored, error, level.picture.pixels)
+    background = (array(detail.background) > 0) | (array(disparity) < NEAREST_TO_INFINITY)
+    ignored = plate.ignored(view) if plate else np.zeros_like(background)
+    background = grow_background(background & ~ignored, error, level.picture.pixels)
     return DepthMap(
         index,
         view,
@@ -77,8 +77,8 @@ def depth_map(network: Network, index: int, stereo: Stereo, plate: Plate | None 
         opacity=array(detail.opacity.sigmoid() * 255, torch.uint8),
         normal=array((detail.normal * 127).round(), torch.int8),
         stretch=array((detail.stretch.exp() * 32).clamp(32, 255), torch.uint8),
-        void=void,
-        trusted=~void & (facing > GRAZING),
+        background=background,
+        trusted=~background & (facing > GRAZING),
     ).without(ignored)
 
 
@@ -94,4 +94,4 @@ def predict(
             yield found
             advance(done / (len(sets) + 1))
 
-    return cross_check(flatten(Shelf(passes())))
+    return cross_check(flatten(PagedList(passes())))

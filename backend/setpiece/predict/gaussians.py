@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from ..core.camera import View
+from ..camera.view import View
 
 STEEPEST = 0.25  # the cosine to the line of sight past which a footprint grows no longer
 

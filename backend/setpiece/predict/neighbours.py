@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from ..core.camera import View
-from ..core.rig import Rig
+from ..camera.covisibility import Covisibility
+from ..camera.view import View
 from ..core.values import Array
 
 SOURCES = 4
@@ -51,7 +51,7 @@ def _sources(worth: Array, sides: Array) -> tuple[int, ...]:
 
 def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Plan]:
     """A plan for each view that has tie points and a neighbour. `seen` holds each view's indices into `points`."""
-    rig, plans = Rig(views), []
+    covisibility, plans = Covisibility(views), []
     starts = np.cumsum([0, *map(len, seen)])
     sees = csr_matrix((np.ones(starts[-1]), np.concatenate(seen), starts), (len(views), len(points)))
     all_shared = (sees @ sees.T).toarray()
@@ -62,7 +62,7 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
         if len(ties) < _FEWEST_TIES:
             continue
         shared = all_shared[index]
-        shown, turns, coarser = rig.against(index, _probes(view, ties))
+        shown, turns, coarser = covisibility.against(index, _probes(view, ties))
         shared[index], shown[index] = 0, False
         radians = np.linalg.norm(turns, axis=2)
         alike = shown * np.exp(-((np.degrees(radians) / WIDE) ** 2))

@@ -30,7 +30,7 @@ class Estimate:
 
     disparity: Tensor
     doubt: Tensor  # the logarithm of the disparity's likely error
-    void: Tensor  # the logit that the pixel shows sky or an empty backdrop
+    background: Tensor  # the logit that the pixel shows sky or an empty backdrop
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ class Completion(nn.Module):
         super().__init__()
         self.read_fine = convolution(_SWEEP + _LOOKS + 1, self.WIDTH, 2, 2)
         self.read_coarse = convolution(_SWEEP, self.WIDTH, 1)
-        self.body = UNet(self.WIDTH, 48, 64, 96, 96, whole=True)  # black is a door in a room, and void around an object
+        self.body = UNet(
+            self.WIDTH, 48, 64, 96, 96, whole=True
+        )  # black is a door in a room, and background around an object
         self.first = head(self.WIDTH, self._CONTROLS)
         self.read_fit = convolution(self.WIDTH + self._CANDIDATES + 4, 24, 1)
         self.review = UNet(24, 32, 48)
@@ -91,8 +93,10 @@ class Completion(nn.Module):
         slope = slopes(first.detach())
         bend = slope - functional.avg_pool2d(slope, 5, 1, 2, count_include_pad=False)
         fit = stack(features, squash(candidates - first.detach()), squash(slope), squash(4 * bend))
-        change, doubt, void = self.second(self.review(self.read_fit(fit).relu_())).split([self._CONTROLS, 1, 1], 1)
-        return fine, first, Estimate(self._fit(candidates, controls + change), doubt, void)
+        change, doubt, background = self.second(self.review(self.read_fit(fit).relu_())).split(
+            [self._CONTROLS, 1, 1], 1
+        )
+        return fine, first, Estimate(self._fit(candidates, controls + change), doubt, background)
 
 
 class Refinement(nn.Module):
@@ -112,13 +116,13 @@ class Refinement(nn.Module):
 
     def forward(self, level: Level, coarser: Estimate, swept: Tensor) -> Detail:
         before = 2 * coarser.disparity.detach()
-        prior, doubt, void = double(before), double(coarser.doubt.detach()), double(coarser.void.detach())
+        prior, doubt, background = double(before), double(coarser.doubt.detach()), double(coarser.background.detach())
         nearest, farthest = (sign * double(functional.max_pool2d(sign * before, 5, 1, 2)) for sign in (1, -1))
         zoom = prior.shape[3] / swept.shape[3]
         rivals = torch.cat([nearest, farthest, functional.interpolate(zoom * swept, prior.shape[2:])], 1)
         costs = self._costs(level, prior, OFFSETS), self._costs(level, rivals, np.zeros(1))
         gaps, slope = rivals - prior, slopes(prior)
-        cues = stack(*costs, squash(gaps), _tensor(_looks(level), self), squash(slope), doubt, void.sigmoid())
+        cues = stack(*costs, squash(gaps), _tensor(_looks(level), self), squash(slope), doubt, background.sigmoid())
         answer = self.answer(self.body(self.read(cues).relu_())).contiguous()
         votes, shift, more_doubt, opacity, stretch, tilt, keep = answer.split([self._RIVALS, 1, 1, 1, 1, 2, 1], 1)
         shares = torch.cat([2 * votes - 3, torch.zeros_like(shift)], 1).softmax(1)[:, :-1]
@@ -126,7 +130,7 @@ class Refinement(nn.Module):
         slope = (2 + 2 * keep).sigmoid() * slopes(disparity.detach()) + 0.1 * tilt
         normal = normals(level.picture.view, disparity.detach(), slope)
         stretch = footprint_stretch(level.picture.view, normal.detach()) + 0.2 * stretch
-        return Detail(disparity, doubt + more_doubt, void, opacity - doubt, normal, stretch)
+        return Detail(disparity, doubt + more_doubt, background, opacity - doubt, normal, stretch)
 
 
 class Network(nn.Module):

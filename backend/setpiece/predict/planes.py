@@ -12,9 +12,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..core.camera import resize
-from ..core.frames import UNKNOWN, DepthMap
-from ..core.shelf import Shelf
+from ..camera.maps import UNKNOWN, DepthMap
+from ..camera.view import resize
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array
 
@@ -99,10 +99,10 @@ def _laid_on(m: DepthMap, planes: Array) -> DepthMap:
         depth=m.depth / (1 + share * gap),
         error=m.error * (1 - 0.4 * share),
         normal=(m.normal + share[..., None] * (normals[which] * 127 - m.normal)).round().astype(np.int8),
-        trusted=m.trusted | ((share > 0.9) & ~m.void),
+        trusted=m.trusted | ((share > 0.9) & ~m.background),
     )
 
 
 def flatten(maps: Sequence[DepthMap]) -> Sequence[DepthMap]:
     planes = find_planes(*_samples(maps))
-    return Shelf(each(lambda m: _laid_on(m, planes), maps))
+    return PagedList(each(lambda m: _laid_on(m, planes), maps))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..core.camera import Picture, View, resize
+from ..camera.view import Picture, View, resize
 from ..core.values import Array
 
 FEWEST_PLANES, USUAL_PLANES, MOST_PLANES = 48, 160, 320

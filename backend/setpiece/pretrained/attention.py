@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.kernels import f32, inline, kernel
-from ..core.lanes import WIDTH, exp2, fill, load, most, store
+from ..core.simd import WIDTH, exp2, fill, load, most, store
 from ..core.values import Array
 
 # Four rows of three vectors, with their operands, fill the sixteen registers of AVX2.

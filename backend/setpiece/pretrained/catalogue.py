@@ -4,18 +4,34 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 
+if TYPE_CHECKING:
+    import torch
+
+    from .interface import Geometer
+
 FOLDER_VARIABLE = "SETPIECE_MODELS"
+
+
+class Task(Enum):
+    """What a model is for, in the panel's words."""
+
+    GEOMETRY = "A model adds depth to a single photo, and places photos that are far apart."
 
 
 @dataclass(frozen=True)
 class Model:
     name: str  # as --model takes it
     title: str
+    task: Task
+    loader: Callable[[Model, torch.device], Geometer]  # imports its libraries only when it is called
     hub_id: str
     revision: str
     size: int  # bytes
@@ -40,11 +56,23 @@ class Model:
         """What to know before a download."""
         return f"{self.size / 1e6:.0f} MB, {self.licence}"
 
+    @property
+    def how_to_get(self) -> str:
+        return f"Download it ({self.terms}) in the Setpiece panel, or with: setpiece models download {self.name}"
+
+
+def _depth_anything(model: Model, device: torch.device) -> Geometer:
+    from .da3.geometer import DepthAnything3
+
+    return DepthAnything3(model.name, model.path, device)
+
 
 _BY_QUALITY = (
     Model(
         "da3-small",
         "Depth Anything 3 Small",
+        Task.GEOMETRY,
+        _depth_anything,
         "depth-anything/DA3-SMALL",
         "e08cab65ca0ec38e7826075418411ab90cab4da3",
         137_248_940,
@@ -55,6 +83,8 @@ _BY_QUALITY = (
     Model(
         "da3-base",
         "Depth Anything 3 Base",
+        Task.GEOMETRY,
+        _depth_anything,
         "depth-anything/DA3-BASE",
         "f4a6c9b3c95e41c82048423d3493a81ec3fa810e",
         541_518_028,
@@ -79,8 +109,12 @@ def folder() -> Path:
     return Path(data, "setpiece", "models")
 
 
-def installed() -> list[Model]:
+def models_for(task: Task) -> list[Model]:
     """The best comes last."""
+    return [model for model in CATALOGUE.values() if model.task is task]
+
+
+def installed() -> list[Model]:
     return [model for model in CATALOGUE.values() if model.installed]
 
 
@@ -89,12 +123,9 @@ def choose(option: str) -> str | None:
     if option == "bundled":
         return None
     if option == "auto":
-        return next((model.name for model in reversed(installed())), None)
+        return next((model.name for model in reversed(models_for(Task.GEOMETRY)) if model.installed), None)
     model = CATALOGUE[option]
     if not model.installed:
         state = f"is incomplete at {model.path}" if os.path.lexists(model.path) else f"is not installed in {folder()}"
-        raise InputError(
-            f"{model.title} {state}. Download it ({model.terms}) in the Setpiece panel, "
-            f"or with: setpiece models download {model.name}"
-        )
+        raise InputError(f"{model.title} {state}. {model.how_to_get}")
     return model.name

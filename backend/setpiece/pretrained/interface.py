@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..core.camera import View
+from ..camera.view import View
 from ..core.values import Array
 
 

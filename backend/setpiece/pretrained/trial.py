@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from ..core.camera import View
+from ..camera.view import View
 from ..core.values import Array
 from ..errors import InputError
 from .interface import Geometer, Guess

@@ -8,6 +8,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from ..camera.lens import to_rays
+from ..camera.view import centres_of
+from ..core.arrays import unit
 from ..core.threads import each
 from ..core.values import Array, Photo, Placed, Solve
 from ..ingest.photos import read_pixels
@@ -45,7 +48,7 @@ def stand_on(up: Array, solve: Solve) -> Solve:
     points = solve.points @ rotation.T
     near = np.linalg.norm(points - origin, axis=1)
     floor = _floor(points[near <= max(1.5 * distance, np.median(near)), 2], _FLOOR_LAYER * distance)
-    eyes = -np.einsum("nij,ni->nj", poses[:, :, :3], poses[:, :, 3]) @ rotation[2]
+    eyes = centres_of(poses) @ rotation[2]
     origin[2] = min(floor, eyes.min() - _FLOOR_LAYER * distance)  # a plain lawn has no tie points
     scale = SUBJECT_DISTANCE / distance
 
@@ -77,8 +80,7 @@ def _around(direction: Array, reach: float, steps: int) -> Array:
     """A grid of unit vectors up to about `reach` radians from one."""
     grid = np.tan(np.linspace(-reach, reach, steps))
     sideways = np.linalg.svd(direction[None])[2][1:]
-    vectors = direction + np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2) @ sideways
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return unit(direction + np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2) @ sideways)
 
 
 def straight_edges(photo: Photo, side: int, count: int) -> tuple[Array, Array]:
@@ -94,11 +96,9 @@ def straight_edges(photo: Photo, side: int, count: int) -> tuple[Array, Array]:
 def _line_planes(photo: Photo, lens: Lens, placed: Placed) -> Array:
     """(n, 4): for the longest straight edges, the normal of the plane through each and the camera, and its length."""
     ends, lengths = straight_edges(photo, _LINE_SIDE, _LINES_A_PHOTO)
-    flat = (ends - [lens.cx, lens.cy]) / [lens.fx, lens.fy]
-    flat /= 1 + lens.k1 * (flat**2).sum(axis=2, keepdims=True)
-    rays = np.concatenate([flat, np.ones((len(flat), 2, 1))], axis=2)
+    rays = to_rays(lens, ends)[0]
     normals = np.cross(rays[:, 0], rays[:, 1]) @ placed.world_to_camera[:, :3]
-    return np.column_stack([normals / np.linalg.norm(normals, axis=1, keepdims=True), lengths])
+    return np.column_stack([unit(normals), lengths])
 
 
 def level_axes(up: Array, rotations: Array) -> Array:

@@ -1,1 +1,1 @@
-"""Per-pixel Gaussians in; one compact, polished set of splats out."""
+"""Per-pixel Gaussians in; one compact, fine-tuned set of splats out."""

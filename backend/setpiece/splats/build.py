@@ -1,4 +1,4 @@
-"""The splats stage: merge the predicted Gaussians, polish them, and add the distant shell."""
+"""The splats stage: merge the predicted Gaussians, fine-tune them, and add the distant shell."""
 
 from __future__ import annotations
 
@@ -8,25 +8,28 @@ import cv2
 import numpy as np
 import torch
 
-from ..core import exposure
-from ..core.camera import resize
+from ..camera import exposure
+from ..camera.maps import DepthMap, Plate
+from ..camera.view import resize
 from ..core.device import with_fallback
 from ..core.effort import Effort
-from ..core.frames import DepthMap, Plate
-from ..core.shelf import Shelf
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array, Splats
 from ..events import Advance
+from .fine_tuning import Target, fine_tune
 from .merge import merge
-from .polish import Target, polish
 from .render import device_for, render_values
 from .shell import with_shell
 
 SHELL_SHARE, MOST_IN_SHELL = 0.04, 8000
 ENOUGH_PHOTOS = 10  # fewer get fewer steps, since more would only fit the splats to those photos
-FEWEST_ROUNDS = 4  # times that the polish sees each photo
-SKETCH_PIXELS, SMALL_GAP = 20_000, 7  # the polish closes gaps that are narrower than this in a picture of that size
-ROOM_TO_SPLIT = 0.6  # of the budget that the merge may use when a polish follows
+FEWEST_ROUNDS = 4  # times that the fine-tuning sees each photo
+SKETCH_PIXELS, SMALL_GAP = (
+    20_000,
+    7,
+)  # the fine-tuning closes gaps that are narrower than this in a picture of that size
+ROOM_TO_SPLIT = 0.6  # of the budget that the merge may use when a fine-tuning follows
 
 
 def _sketch(merged: Splats, plate: Plate) -> Array:
@@ -50,15 +53,15 @@ def _lights(plates: Sequence[Plate], depths: Iterable[Array]) -> list[exposure.E
 def _evened_colours(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> Sequence[Array]:
     own = [plates[m.plate] for m in maps]
     lights = _lights(own, (np.where(m.trusted, m.depth, 0) for m in maps))
-    return Shelf(
+    return PagedList(
         each(lambda i: exposure.corrected(own[i].read(maps[i].view).pixels, lights[i].local), range(len(maps)))
     )
 
 
 def _targets(merged: Splats, plates: Sequence[Plate], maps: Sequence[DepthMap], effort: Effort) -> Sequence[Target]:
-    """Every plate for a polish; those with a map are enough for the shell."""
+    """Every plate for a fine-tuning; those with a map are enough for the shell."""
     map_of = {plates[m.plate].path: index for index, m in enumerate(maps)}
-    plates = plates if effort.polish_steps else [plates[m.plate] for m in maps]
+    plates = plates if effort.fine_tune_steps else [plates[m.plate] for m in maps]
     depths = list(each(lambda plate: _sketch(merged, plate), plates))
     lights = _lights(plates, depths)
 
@@ -68,11 +71,11 @@ def _targets(merged: Splats, plates: Sequence[Plate], maps: Sequence[DepthMap], 
         gaps = cv2.morphologyEx(
             (depths[index] == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((SMALL_GAP,) * 2, np.uint8)
         )
-        void = maps[map_of[plate.path]].void if plate.path in map_of else 0 * gaps
-        void, bare = (resize(mask * np.uint8(255), view.width, view.height) > 127 for mask in (void, gaps))
-        return Target(plate.read(view), lights[index].gain, void, void | bare, plate.ignored(view))
+        background = maps[map_of[plate.path]].background if plate.path in map_of else 0 * gaps
+        background, bare = (resize(mask * np.uint8(255), view.width, view.height) > 127 for mask in (background, gaps))
+        return Target(plate.read(view), lights[index].gain, background, background | bare, plate.ignored(view))
 
-    return Shelf(each(target, range(len(plates))))
+    return PagedList(each(target, range(len(plates))))
 
 
 def build_splats(
@@ -83,10 +86,14 @@ def build_splats(
     in_shell = min(MOST_IN_SHELL, round(SHELL_SHARE * budget))
     budget -= in_shell
     merged = merge(
-        maps, _evened_colours(plates, maps), round(budget * ROOM_TO_SPLIT) if effort.polish_steps else budget
+        maps, _evened_colours(plates, maps), round(budget * ROOM_TO_SPLIT) if effort.fine_tune_steps else budget
     )
     splats, targets = merged, _targets(merged, plates, maps, effort)
-    if effort.polish_steps:
-        steps = max(effort.polish_steps * min(len(plates), ENOUGH_PHOTOS) // ENOUGH_PHOTOS, FEWEST_ROUNDS * len(plates))
-        splats = with_fallback(lambda on: polish(merged, targets, steps, budget, on, advance), device_for(device), tell)
+    if effort.fine_tune_steps:
+        steps = max(
+            effort.fine_tune_steps * min(len(plates), ENOUGH_PHOTOS) // ENOUGH_PHOTOS, FEWEST_ROUNDS * len(plates)
+        )
+        splats = with_fallback(
+            lambda on: fine_tune(merged, targets, steps, budget, on, advance), device_for(device), tell
+        )
     return with_shell(splats, targets, in_shell)

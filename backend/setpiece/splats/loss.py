@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core.kernels import f32, inline, kernel
-from ..core.lanes import WIDTH, fill, load, store, total
+from ..core.simd import WIDTH, fill, load, store, total
 from ..core.threads import spread
 from ..core.values import Array
 

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..core.camera import resize
-from ..core.frames import DepthMap
+from ..camera.maps import DepthMap
+from ..camera.view import resize
 from ..core.threads import each
 from ..core.values import Array, Splats
 from ..errors import InputError

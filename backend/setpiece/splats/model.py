@@ -13,7 +13,7 @@ from .render import Gaussians
 
 # Adam's step sizes at the start. A shift counts in the splat's own widths, so near and far parts move alike.
 RATES = {"shift": 0.35, "growth": 0.08, "rotations": 0.05, "logits": 0.25, "base": 0.04, "rest": 0.008}
-BETAS = 0.85, 0.99  # short memories, for a short polish
+BETAS = 0.85, 0.99  # short memories, for a short fine-tuning
 HELD = ("shift", "growth", "rest")
 FAINT = 0.04  # splats of less opacity are pruned
 MOST_GROWTH = 1.8  # the logarithm of how far an axis may outgrow the prediction: no needles, no fog
@@ -22,7 +22,7 @@ WIDEST, LONGEST_STRIDE = 8.0, 2.0
 _CHILD = 0.62  # a split splat's longest axis, of its parent's
 
 
-class Model:
+class SplatTensors:
     def __init__(self, splats: Splats, pixels: Array, degree: int, hold: float, device: torch.device) -> None:
         """`pixels` (n,) is how large a pixel of the nearest photo is at each splat.
 

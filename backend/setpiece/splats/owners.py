@@ -7,26 +7,26 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..core.frames import UNKNOWN, DepthMap
+from ..camera.covisibility import Covisibility
+from ..camera.maps import UNKNOWN, DepthMap
 from ..core.kernels import kernel, project
-from ..core.rig import Rig
-from ..core.shelf import Shelf
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array
 
 GUESSED = 4.0  # how much worse an untrusted pixel ranks: it only fills what no photo is sure of
 WILD = 0.1  # of the depth: an unmatched pixel with a larger likely error would float, and is left to the distant shell
 FAVOUR = 1.5  # of the first photo over the last, so that near ties do not break a surface into confetti
-_NO_CLAIM = 1e30  # worse than any depth, and yet not the void
+_NO_CLAIM = 1e30  # worse than any depth, and yet not the background
 
 
 def _coarseness(depth_map: DepthMap) -> Array:
-    """(h, w): how large a pixel is on the surface, worsened by doubt. Infinite for the void."""
+    """(h, w): how large a pixel is on the surface, worsened by doubt. Infinite for the background."""
     slant = cv2.blur(np.sqrt(depth_map.stretch / np.float32(32)), (15, 15))
     unsure = cv2.blur(np.minimum(depth_map.error * np.float32(depth_map.view.focal), 20), (15, 15))
     size = depth_map.depth / np.float32(depth_map.view.focal) * slant * (1 + 0.1 * unsure)
     size[depth_map.error >= UNKNOWN] = _NO_CLAIM
-    return np.where(depth_map.void, np.inf, np.where(depth_map.trusted, size, size * GUESSED)).astype(np.float32)
+    return np.where(depth_map.background, np.inf, np.where(depth_map.trusted, size, size * GUESSED)).astype(np.float32)
 
 
 @kernel
@@ -52,18 +52,20 @@ def _cede(
 
 def owned_pixels(maps: Sequence[DepthMap]) -> Sequence[Array]:
     """For each map, (h, w) bool."""
-    rig, ranks = Rig([m.view for m in maps]), Shelf(each(_coarseness, maps))
+    covisibility, ranks = Covisibility([m.view for m in maps]), PagedList(each(_coarseness, maps))
     places = np.argsort(np.argsort([np.median(rank[::8, ::8]) for rank in ranks], kind="stable"))
-    ranks = Shelf(rank * np.float32(FAVOUR ** (place / len(maps))) for rank, place in zip(ranks, places, strict=True))
+    ranks = PagedList(
+        rank * np.float32(FAVOUR ** (place / len(maps))) for rank, place in zip(ranks, places, strict=True)
+    )
 
     def owned(index: int) -> Array:
         own, rank = maps[index], ranks[index]
-        points, kept = own.view.lift(own.depth), ~own.void & ((own.error < WILD) | (own.opacity > 127))
+        points, kept = own.view.lift(own.depth), ~own.background & ((own.error < WILD) | (own.opacity > 127))
         sample = points[::16, ::16].reshape(-1, 3)
-        for rival in rig.nearby(index, sample):
+        for rival in covisibility.nearby(index, sample):
             if (other := maps[rival]).view.shows(sample).any():
                 theirs = other.view.projection, other.depth, other.error, ranks[rival]
                 _cede(points, own.error, own.trusted, rank, *theirs, kept)
         return kept
 
-    return Shelf(each(owned, range(len(maps))))
+    return PagedList(each(owned, range(len(maps))))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.camera import View
+from ..camera.view import View
 from ..core.threads import spread
 from ..core.values import Array, Splats
 from . import projection, tiles

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from ..core.camera import resize
+from ..camera.view import resize
 from ..core.threads import each
 from ..core.values import Array, Splats
-from .polish import Target
+from .fine_tuning import Target
 from .projection import DC
 from .render import render_values
 
@@ -29,11 +29,11 @@ def _directions(count: int) -> Array:
 
 
 def _sample(splats: Splats, farness: Array, target: Target, points: Array) -> Array:
-    """(n, 4): a photo's weighted colour towards each point, and the weight. The void counts most, then what is far."""
+    """(n, 4): a photo's weighted colour towards each point, and the weight. Background counts most, then distance."""
     view = target.picture.view.within(PIXELS)
     distance, clear = render_values(splats, farness, view)
-    void = resize(target.void.astype(np.float32), view.width, view.height)
-    weight = 0.1 * distance**10 + (2 * clear - 1).clip(0) * (0.01 + 3 * void) + 1e-9
+    background = resize(target.background.astype(np.float32), view.width, view.height)
+    weight = 0.1 * distance**10 + (2 * clear - 1).clip(0) * (0.01 + 3 * background) + 1e-9
     weight *= resize(target.ignored.astype(np.float32), view.width, view.height) == 0
     colour = target.picture.seen_as(view).pixels * (target.gain / 255).astype(np.float32)
     weighted = cv2.blur(np.dstack([colour * weight[..., None], weight]), (3, 3))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.kernels import f32, inline, kernel
-from ..core.lanes import WIDTH, any_above, counting_from, exp2, fill, least, load, most, store, total
+from ..core.simd import WIDTH, any_above, counting_from, exp2, fill, least, load, most, store, total
 from ..core.values import Array
 
 TILE = 32

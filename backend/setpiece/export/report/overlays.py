@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ...core.camera import View
+from ...camera.view import View
 from ...core.values import Array
 from ...ingest.limits import Unusable
 from ...ingest.pictures import opened

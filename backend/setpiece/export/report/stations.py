@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.camera import View
+from ...camera.view import View
+from ...ingest.sequences import numbered
 from ...schema import Camera, Pinhole, Shot
-from ...sequences import numbered
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...core.camera import View
+from ...camera.view import View
 from ...core.raster import rasterise
 from ...core.values import Array
 from ...mesh.simplify import simplify

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from ...core.camera import View, resize
+from ...camera.view import View, resize
 from ...core.threads import WORKERS, each
 from ...core.values import Array
 from ..interface import Guess

@@ -24,7 +24,7 @@ def _stretch(x: Tensor, size: Sequence[int]) -> Tensor:
     return nn.functional.interpolate(x, tuple(size), mode="bilinear", align_corners=True)
 
 
-class Residual(nn.Module):
+class ResidualUnit(nn.Module):
     def __init__(self, features: int) -> None:
         super().__init__()
         self.conv1, self.conv2 = _conv(features, features), _conv(features, features)
@@ -37,8 +37,8 @@ class Fusion(nn.Module):
     def __init__(self, features: int, coarsest: bool) -> None:
         super().__init__()
         if not coarsest:
-            self.resConfUnit1 = Residual(features)
-        self.resConfUnit2 = Residual(features)
+            self.resConfUnit1 = ResidualUnit(features)
+        self.resConfUnit2 = ResidualUnit(features)
         self.out_conv = nn.Conv2d(features, features, 1)
 
     def forward(self, level: Tensor, coarser: Tensor | None, size: Sequence[int]) -> Tensor:

@@ -1,0 +1,1 @@
+"""Lens models, views and undistortion."""

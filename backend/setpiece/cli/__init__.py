@@ -1,0 +1,1 @@
+"""The `setpiece` command: its words, progress bars and messages."""

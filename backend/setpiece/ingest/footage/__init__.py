@@ -1,0 +1,1 @@
+"""Videos and numbered sequences, frame by frame."""

@@ -1,0 +1,1 @@
+"""One table of stages, and the loop that runs it. Read stages.py first."""

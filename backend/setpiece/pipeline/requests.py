@@ -1,0 +1,27 @@
+"""What the solver's process can be asked. A request's type says which solver answers it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.values import Photo
+from ..pretrained.proposals import GuidedRequest, Proposal
+from ..solve.shot.request import ShotRequest
+
+SOLUTION_FILE = "solve.npz"
+
+
+@dataclass(frozen=True)
+class PhotosRequest:
+    photos: tuple[Photo, ...]
+    cameras: Path | None
+
+
+@dataclass(frozen=True)
+class SingleRequest:
+    photo: Photo
+    proposal: Proposal | None
+
+
+Request = PhotosRequest | SingleRequest | GuidedRequest | ShotRequest

@@ -1,0 +1,1 @@
+"""Features, their matches and tracks, and patches."""

@@ -1,0 +1,1 @@
+"""Cameras for unordered photos. cameras.py is the entry point."""

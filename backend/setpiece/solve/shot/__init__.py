@@ -1,0 +1,1 @@
+"""A camera for each frame of a shot. cameras.py is the entry point."""
