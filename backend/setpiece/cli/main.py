@@ -89,12 +89,15 @@ def _add_options(command: argparse.ArgumentParser) -> None:
 def _reconstruct(words: argparse.Namespace, listen: Listener) -> None:
     from ..api import check_job
     from ..export.blend import BlendSaver, find_blender
-    from ..pipeline.running import reconstruct
+    from ..pipeline.solver_process import solver_ready
 
     options = rebuild(Options, vars(words))
     check_job(words.inputs, words.output, options, words.blend)
     blender = find_blender(words.blender) if words.blend else None
-    reconstruct(words.inputs, words.output, options, listen)
+    with solver_ready(words.output):
+        from ..pipeline.running import reconstruct
+
+        reconstruct(words.inputs, words.output, options, listen)
     if blender:
         with contextlib.closing(BlendSaver(blender)) as saver:
             for text in diverted(words.blend, saver.save(words.output, words.blend)):

@@ -22,19 +22,23 @@ _FLAGS: dict[str, Any] = {"fastmath": _FAST, "forceinline": True, "error_model":
 f32: Any = np.float32  # a bare Python float would widen a kernel's sums to 64 bits
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **flags: bool) -> F:
     """Compiles a function, and writes it out in full wherever another kernel calls it.
 
     Each caller optimises a copy of its own, which rounds differently. A call that remained would go to whichever copy
     the process met first, so a run that compiles would give other bits than one that loads the cache.
     """
-    compiled: Any = numba.njit(nogil=True, cache=True, **_FLAGS)(function)
+    compiled: Any = numba.njit(nogil=True, cache=True, **_FLAGS, **flags)(function)
     # numba watches only the function's own file, and would keep old copies of helpers and constants from others.
     compiled._cache._cache_file._source_stamp = module_digest(Path(function.__code__.co_filename))
     return compiled
 
 
-inline = kernel  # marks a helper that only kernels call
+def inline(function: F) -> F:
+    """A helper that only kernels call. It may not allocate, and so need not count references, which takes most of its time."""
+    return kernel(function, _nrt=False)
+
+
 admit = register_jitable(**_FLAGS)  # lets kernels call a plain function, which stays plain for everyone else
 
 

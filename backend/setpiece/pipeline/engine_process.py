@@ -9,16 +9,14 @@ from ..core.records import rebuild
 from ..events import Listener
 from ..options import Options
 from ..process.worker import serve
+from .solver_process import solver_ready
 
 
 def _answer(request: dict[str, Any], listen: Listener) -> None:
-    from .running import reconstruct  # in here, so that a library that cannot load is an answer like any other
-    from .solver_process import keep_solver
+    with solver_ready(result := Path(request["result"]), request["keep_solver"]):
+        from .running import reconstruct  # in here, so that a library that cannot load is an answer like any other
 
-    if request["keep_solver"]:
-        keep_solver()
-    inputs = [Path(path) for path in request["inputs"]]
-    reconstruct(inputs, Path(request["result"]), rebuild(Options, request["options"]), listen)
+        reconstruct([Path(path) for path in request["inputs"]], result, rebuild(Options, request["options"]), listen)
 
 
 if __name__ == "__main__":

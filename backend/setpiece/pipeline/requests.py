@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.values import Photo
+from ..core import store
+from ..core.values import Photo, Solution
 from ..pretrained.proposals import GuidedRequest, Proposal
 from ..solve.shot.request import ShotRequest
 
@@ -25,3 +26,7 @@ class SingleRequest:
 
 
 Request = PhotosRequest | SingleRequest | GuidedRequest | ShotRequest
+
+
+def load_solution(folder: Path) -> Solution:
+    return store.load(Solution, folder / SOLUTION_FILE)

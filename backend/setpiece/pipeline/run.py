@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ..camera.maps import Plate
 from ..camera.undistort import plate_camera
-from ..core import store
 from ..core.effort import EFFORTS, Effort
 from ..core.values import Solution, Solve
 from ..events import Listener
@@ -19,7 +18,7 @@ from ..ingest.inputs import Inputs
 from ..options import Options
 from ..pretrained.catalogue import choose
 from ..schema import Camera, LeftOut, Shot
-from .requests import SOLUTION_FILE
+from .requests import load_solution
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Run:
 
     @cached_property
     def solution(self) -> Solution:
-        return store.load(Solution, self.folders["solve"] / SOLUTION_FILE)
+        return load_solution(self.folders["solve"])
 
     @property
     def left_out(self) -> tuple[LeftOut, ...]:

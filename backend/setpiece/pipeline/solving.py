@@ -16,7 +16,6 @@ from ..events import Advance, Solved, within
 from ..ingest.cameras.finding import model_files
 from ..ingest.footage.base import Footage, digest_of
 from ..pretrained.catalogue import Task, models_for
-from ..pretrained.chunks import propose
 from ..pretrained.proposals import GuidedRequest, Proposal
 from ..result.manifest import digest
 from ..solve.shot.request import ShotRequest
@@ -117,6 +116,7 @@ def _offer(what: str) -> str:
 def _propose(run: Run, photos: tuple[Photo, ...], held: Solve | None, advance: Advance) -> tuple[Proposal, ...]:
     if not run.model:
         return ()
+    from ..pretrained.chunks import propose
     from ..pretrained.loading import ask
 
     return ask(run.model, run.options.device, lambda model, size: propose(model, photos, held, size, advance), run.tell)

@@ -63,11 +63,15 @@ class Worker:
             assert child.stdout
             child.stdout.close()
 
-    def _exchange(self, request: object, listen: Listener) -> Exception | None:
+    def start(self) -> subprocess.Popen[str]:
+        """Unless it is running."""
         if self._child is None or self._child.poll() is not None:
             self.close()
             self._child = self._start()
-        child = self._child
+        return self._child
+
+    def _exchange(self, request: object, listen: Listener) -> Exception | None:
+        child = self.start()
         assert child.stdin and child.stdout
         self.printed.clear()
         with contextlib.suppress(OSError):  # if it has died, its output says why
@@ -108,11 +112,13 @@ class Worker:
         return Crashed(f"{self._title} ended unexpectedly ({how}){last}. {KEPT}")
 
 
-def serve(answer: Callable[[Any, Listener], object]) -> NoReturn:
-    """The child's side. It calls `answer(request, listen)` for each request."""
+def serve(answer: Callable[[Any, Listener], object], prepare: Callable[[], None] = lambda: None) -> NoReturn:
+    """The child's side. It calls `answer(request, listen)` for each request, and `prepare` while the first is on its way."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the parent too, which decides
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     exit_when_input_closes(requests.put)
+    with contextlib.suppress(Exception):  # whatever is wrong comes up again in an answer
+        prepare()
 
     def listen(event: Event) -> None:
         _send(to_line(event))

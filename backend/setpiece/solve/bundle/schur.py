@@ -31,29 +31,11 @@ def reduce(
     blocks, values, pull = np.zeros((len(layout.unknown), slots, slots)), np.empty(slots), np.empty(3)
     spans, met = np.empty((size + 1, 2), np.int64), np.full(size, -1)
     for run in range(start, stop):
-        inverse = inverses[run]
-        inverse[:], pull[:] = 0, 0
-        for at in range(layout.starts[run], layout.starts[run + 1]):
-            i, camera = layout.rows[at], layout.camera[at]
-            error, slope = f64(jacobian[i, ERROR]), _by_point(jacobian, i)
-            for a in range(3):
-                pull[a] += slope[a] * error
-                for b in range(3):
-                    inverse[a, b] += slope[a] * slope[b]
-            for a in range(u64(slots)):
-                value, unknown = f64(jacobian[i, u64(BY_CAMERA) + a]), layout.unknown[camera, a]
-                values[a] = value
-                if value and unknown >= 0:
-                    gradient[u64(unknown)] += value * error
-                    for b in range(3):
-                        coupling[b, u64(unknown)] += value * slope[b]
-                    for c in range(a + u64(1)):
-                        blocks[camera, a, c] += value * values[c]
+        _add_rows(layout, run, jacobian, values, blocks, gradient, coupling, inverses[run], pull)
         if run:
-            for a in range(3):
-                inverse[a, a] = inverse[a, a] * (1 + damping) + TINY
-            invert(inverse)
-            _eliminate(layout, spans[: _spans(layout, run, met, spans)], inverse, pull, coupling, normal, gradient)
+            _eliminate(
+                layout, spans, _spans(layout, run, met, spans), damping, inverses[run], pull, coupling, normal, gradient
+            )
         else:
             coupling[:] = 0
     _add_blocks(layout, blocks, normal)
@@ -81,6 +63,31 @@ def _by_point(jacobian: Float32, i: int) -> Vector:
 
 
 @inline
+def _add_rows(
+    layout: Layout, run: int, jacobian: Float32, values: Float64,
+    blocks: Float64, gradient: Float64, coupling: Float64, block: Float64, pull: Float64,
+) -> None:  # fmt: skip
+    """Adds one point's rows to its cameras' blocks and gradient, and sums its own `block`, `pull` and `coupling`."""
+    block[:], pull[:] = 0, 0
+    for at in range(layout.starts[run], layout.starts[run + 1]):
+        i, camera = u64(layout.rows[at]), u64(layout.camera[at])
+        error, slope = f64(jacobian[i, ERROR]), _by_point(jacobian, i)
+        for a in range(3):
+            pull[a] += slope[a] * error
+            for b in range(3):
+                block[a, b] += slope[a] * slope[b]
+        for a in range(u64(len(values))):
+            value, unknown = f64(jacobian[i, u64(BY_CAMERA) + a]), layout.unknown[camera, a]
+            values[a] = value
+            if value and unknown >= 0:
+                gradient[u64(unknown)] += value * error
+                for b in range(3):
+                    coupling[b, u64(unknown)] += value * slope[b]
+                for c in range(a + u64(1)):
+                    blocks[camera, a, c] += value * values[c]
+
+
+@inline
 def _spans(layout: Layout, run: int, met: Int64, spans: Int64) -> int:
     """Lists the unknowns that a point is coupled to, as ranges that stay within the band or the border."""
     count, before, expected = 0, -1, -1
@@ -104,21 +111,25 @@ def _column(layout: Layout, unknown: int, other: int) -> int:
 
 @inline
 def _eliminate(
-    layout: Layout, spans: Int64, inverse: Float64, pull: Float64, coupling: Float64, normal: Float64, gradient: Float64
-) -> None:
-    """Takes one point out of the equations, and clears its coupling."""
-    for span in range(len(spans)):
+    layout: Layout, spans: Int64, count: int, damping: float,
+    inverse: Float64, pull: Float64, coupling: Float64, normal: Float64, gradient: Float64,
+) -> None:  # fmt: skip
+    """Inverts a point's block, takes the point out of the equations, and clears its coupling."""
+    for a in range(3):
+        inverse[a, a] = inverse[a, a] * (1 + damping) + TINY
+    invert(inverse)
+    for span in range(count):
         for unknown in range(spans[span, 0], spans[span, 1]):
             own = coupling[0, unknown], coupling[1, unknown], coupling[2, unknown]
             x, y, z = dot(row(inverse, 0), own), dot(row(inverse, 1), own), dot(row(inverse, 2), own)
             gradient[unknown] -= x * pull[0] + y * pull[1] + z * pull[2]
-            for other in range(len(spans)):
+            for other in range(count):
                 first = max(spans[other, 0], unknown)
                 i, source, target = u64(unknown), u64(first), u64(_column(layout, unknown, first))
                 for k in range(u64(max(spans[other, 1] - first, 0))):
                     c = source + k
                     normal[i, target + k] -= x * coupling[0, c] + y * coupling[1, c] + z * coupling[2, c]
-    for span in range(len(spans)):
+    for span in range(count):
         for unknown in range(spans[span, 0], spans[span, 1]):
             coupling[0, unknown] = coupling[1, unknown] = coupling[2, unknown] = 0
 
