@@ -13,7 +13,7 @@ from tiny_jobs import DRAFT, command, contents, descendant, have_ended, write_ph
 
 from setpiece.cli.main import main
 from setpiece.errors import InputError
-from setpiece.pipeline.progress import LABELS
+from setpiece.pipeline.stages import STAGES
 from setpiece.process.faults import Crashed
 from setpiece.process.worker import Worker
 from setpiece.result.reading import read_scene
@@ -23,15 +23,15 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The signals and
 # The command, but it stands still once a stage has written its files and before they count.
 PAUSED = """
 import sys, time
-from setpiece import cli
+from setpiece.cli import main as cli
 def listen(event):
     if (getattr(event, "stage", None), getattr(event, "fraction", None)) == (sys.argv[1], 1):
         print(flush=True)
         time.sleep(600)
 cli._print_line = listen
-main(["reconstruct", "--json", *sys.argv[2:]])
+cli.main(["reconstruct", "--json", *sys.argv[2:]])
 """
-SERVANT = "from setpiece.worker import *; serve(lambda code, listen: exec(code))"
+SERVANT = "from setpiece.process.worker import *; serve(lambda code, listen: exec(code))"
 
 
 @pytest.fixture(scope="module")
@@ -73,8 +73,17 @@ def assert_plain(code, said, cause):
 @pytest.mark.slow
 def test_a_kill_in_each_stage_costs_only_that_stage(earlier, result, photos):
     finished = {}
-    for stage in ("solve", "plates", "predict", "mesh", "splats"):
-        words = [sys.executable, "-c", PAUSED, LABELS[stage], photos, "-o", result, *DRAFT]
+    for stage in STAGES:
+        words = [
+            sys.executable,
+            "-c",
+            PAUSED,
+            stage.label,
+            photos,
+            "-o",
+            result,
+            *DRAFT,
+        ]
         with subprocess.Popen(words, stdout=subprocess.PIPE) as job:
             assert job.stdout.readline()
             children = psutil.Process(job.pid).children(recursive=True)
@@ -88,9 +97,7 @@ def test_a_kill_in_each_stage_costs_only_that_stage(earlier, result, photos):
         assert finished.items() <= now.items()
         finished = now
     assert main(["reconstruct", str(photos), "-o", str(result), *DRAFT]) == 0
-    assert "splats" in (seconds := read_scene(result).seconds) and not {"solve", "plates", "predict", "mesh"} & set(
-        seconds
-    )
+    assert set(read_scene(result).seconds) & {stage.name for stage in STAGES} == {STAGES[-1].name}
     assert not any(result.glob("cache/work*"))
 
 

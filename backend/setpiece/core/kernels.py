@@ -35,7 +35,7 @@ def kernel(function: F, **flags: bool) -> F:
 
 
 def inline(function: F) -> F:
-    """A helper that only kernels call. It may not allocate, and so need not count references, which takes most of its time."""
+    """A helper that only kernels call. It may not allocate, which spares it the slow counting of references."""
     return kernel(function, _nrt=False)
 
 

@@ -27,7 +27,7 @@ _keep = False
 
 @contextlib.contextmanager
 def solver_ready(result: Path, keep: bool = False) -> Iterator[None]:
-    """Starts it ahead of a job that is likely to need it. If it is kept, it holds its memory and serves the next too."""
+    """Starts it ahead of a job that is likely to need it. If kept, it holds its memory and serves the next too."""
     global _keep
     _keep = keep
     if not any((result / CACHE).glob("solve-*")):

@@ -113,7 +113,7 @@ class Worker:
 
 
 def serve(answer: Callable[[Any, Listener], object], prepare: Callable[[], None] = lambda: None) -> NoReturn:
-    """The child's side. It calls `answer(request, listen)` for each request, and `prepare` while the first is on its way."""
+    """The child's side. It calls `prepare` at once, and then `answer(request, listen)` for each request."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the parent too, which decides
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     exit_when_input_closes(requests.put)
