@@ -150,7 +150,7 @@ def test_whichever_files_a_power_cut_empties_a_rerun_mends_them(zeros, result, t
 
 
 def test_a_damaged_scene_is_mended_but_a_newer_one_is_refused(result):
-    (result / "scene.json").write_text('{"format": 2, "setpiece": "9.0"}')
+    (result / "scene.json").write_text('{"format": 99, "setpiece": "9.0"}')
     with pytest.raises(InputError, match="newer Setpiece"):
         run(result, "new")
     (result / "scene.json").write_text('{"format": 1, "setp')

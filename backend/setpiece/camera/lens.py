@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..schema import Lens, Pinhole
 from . import models
 
-USUAL_FOCAL = 0.8  # over the diagonal: 35 mm on full frame, between a phone's lens and a normal one
+USUAL_FOCAL = 0.75  # over the diagonal: 32 mm on full frame, between a phone's lens and a normal one
 
 
 def model_of(lens: Lens) -> int:
