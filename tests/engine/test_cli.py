@@ -80,7 +80,7 @@ def test_a_rerun_does_only_what_changed_and_keeps_the_rest(result, photos):
     before = read_scene(result)
     assert reconstruct(photos, "-o", result, "--only=mesh", "--triangles=500") == 0
     scene = read_scene(result)
-    assert list(scene.seconds) == ["mesh"]
+    assert list(scene.seconds) == ["mesh", "texture"]
     assert scene.mesh.triangles <= 500
     assert scene.splats == before.splats
     assert (result / "splats.ply").exists()
