@@ -125,9 +125,9 @@ class Take:
         flow = self._pinhole(frame + 0.5).project(points)[0] - self._pinhole(frame - 0.5).project(points)[0]
         lens = self.camera(frame)[0]
         sources = in_plate(lens, Pinhole(view.width, view.height, view.focal, *view.lens[2:])) - np.float32(0.5)
-        flow = cv2.remap(cv2.resize(flow.astype(np.float32), (view.width, view.height)), sources, None, 1)  # type: ignore[call-overload]
+        flow = cv2.remap(cv2.resize(flow.astype(np.float32), (view.width, view.height)), sources, None, 1)
         light = cv2.GaussianBlur(light, (3, 3), 0.5)
-        seen = sum(cv2.remap(light, sources + float(time) * flow, None, cv2.INTER_LINEAR) for time in SHUTTER)  # type: ignore[call-overload]
+        seen = sum(cv2.remap(light, sources + float(time) * flow, None, cv2.INTER_LINEAR) for time in SHUTTER)
         noise = np.random.default_rng(frame).standard_normal((self.height, self.width, 1), np.float32)
         return (np.sqrt(seen / len(SHUTTER)) * 255 + NOISE * noise).clip(0, 255).astype(np.uint8)
 

@@ -10,19 +10,17 @@ import picture_files as files
 import pytest
 from PIL import Image, ImageCms
 from scipy.ndimage import map_coordinates
-from setpiece.pipeline.sources import open_inputs
-from setpiece.solve.shot.tracked import Tracked
 
 from setpiece.camera.undistort import overscan, overscanned
-from setpiece.core.values import Solve
+from setpiece.core.values import Solution, Solve
 from setpiece.errors import InputError
 from setpiece.export.shot_plates import shot_of, write_shot
 from setpiece.export.st_maps import write_st_maps
 from setpiece.ingest.exr import read_exr
 from setpiece.ingest.footage import base as limits
 from setpiece.ingest.footage.reading import mask_reader, open_footage, read_footage
+from setpiece.ingest.inputs import open_inputs
 from setpiece.ingest.sequences import as_meant, frames_of, is_footage, numbered, pattern_of
-from setpiece.options import Options
 from setpiece.schema import Frame, Lens
 from training.footage import write_video
 
@@ -43,7 +41,7 @@ def test_bad_footage_is_refused_by_name(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=name):
             stills(tmp_path / name)
     with pytest.raises(InputError, match="both shots"):
-        open_inputs([whole, tmp_path / "cut.mp4"], Options())
+        open_inputs([whole, tmp_path / "cut.mp4"], None)
     for number, size in ((1, (128, 96)), (2, (96, 96))):
         Image.new("RGB", size).save(tmp_path / f"s.{number}.png")
     with pytest.raises(InputError, match=r"s\.2\.png is 96x96"):
@@ -78,7 +76,7 @@ def test_masks_go_by_number_and_a_video_may_count_from_zero(tmp_path):
 def plates(pattern, k1):
     footage, lens = open_footage(pattern), Lens(128, 96, 100, 100, 64, 48, k1)
     frames = tuple(Frame(number, "", 0, (), None, 100) for number in frames_of(pattern))
-    shot = shot_of(footage, Tracked(frames, (), Solve((lens,), (), (), None, None), True, ()), 0, 36)
+    shot = shot_of(footage, Solution(Solve((lens,), (), (), None, None), (), frames), 0, 36)
     write_shot(footage, shot, [lens], lambda still: None, pattern.parent, lambda done: None)
     return shot, pattern.parent / numbered(shot.plate, 1001)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..core.arrays import Bools, Float32, Float64, Floats, Int64, UInt8
 from ..core.threads import each
-from ..core.values import Array
 from .covisibility import Covisibility
 from .view import Picture, resize
 
@@ -23,12 +23,12 @@ _TOE = 6  # added to 8-bit values, so that noise in the dark does not count as a
 
 @dataclass(frozen=True)
 class Exposure:
-    gain: Array  # (3,) for the whole photo
-    local: Array  # (h, w, 3) at the thumbnail's size: also evens out vignetting, gloss and tone curves
-    agreement: Array  # (h, w) from 0 to 1: low where the photo shows something that the others do not
+    gain: Float64  # (3,) for the whole photo
+    local: Float32  # (h, w, 3) at the thumbnail's size: also evens out vignetting, gloss and tone curves
+    agreement: Float32  # (h, w) from 0 to 1: low where the photo shows something that the others do not
 
 
-def _observations(thumbnail: Picture, depth: Array, points: Array) -> tuple[Array, Array]:
+def _observations(thumbnail: Picture, depth: Floats, points: Float32) -> tuple[Int64, Float32]:
     """Which of the points the picture shows, and their log colours there."""
     view = thumbnail.view
     pixels, distance = view.project(points)
@@ -40,22 +40,22 @@ def _observations(thumbnail: Picture, depth: Array, points: Array) -> tuple[Arra
     )  # remap limits each side
     colours = cv2.remap(
         thumbnail.pixels.astype(np.float32), grid, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )  # type: ignore[call-overload]
+    )
     return which, np.log(colours.reshape(-1, 3)[: len(which)] + _TOE)
 
 
-def _means(groups: Array, values: Array, weights: Array, count: int) -> Array:
+def _means(groups: Int64, values: Float64, weights: Float64, count: int) -> Float64:
     sums = np.column_stack([np.bincount(groups, column * weights, count) for column in values.T])
     return sums / (np.bincount(groups, weights, count)[:, None] + 1e-9)
 
 
-def even_out(thumbnails: Sequence[Picture], depths: Sequence[Array]) -> list[Exposure]:
+def even_out(thumbnails: Sequence[Picture], depths: Sequence[Floats]) -> list[Exposure]:
     """Each picture's exposure, from thumbnails of about PIXELS pixels and their depth maps (0 for none)."""
     lifted = [picture.view.lift(depth)[depth > 0] for picture, depth in zip(thumbnails, depths, strict=True)]
     points = np.concatenate(lifted)
     starts, partners = np.cumsum([0, *map(len, lifted)]), _partners(thumbnails, lifted)
 
-    def observations(index: int) -> tuple[Array, Array]:
+    def observations(index: int) -> tuple[Int64, Float32]:
         offered = np.concatenate(
             [np.arange(*starts[other : other + 2]) for other in np.flatnonzero(partners[:, index])]
         )
@@ -76,7 +76,7 @@ def even_out(thumbnails: Sequence[Picture], depths: Sequence[Array]) -> list[Exp
     return [_exposure(*parts) for parts in zip(thumbnails, depths, gains, shares, strict=True)]
 
 
-def _partners(thumbnails: Sequence[Picture], lifted: Sequence[Array]) -> Array:
+def _partners(thumbnails: Sequence[Picture], lifted: Sequence[Float32]) -> Bools:
     """(n, n) bool: for each photo those in which its points are looked up, itself included."""
     covisibility, partners = Covisibility([picture.view for picture in thumbnails]), np.eye(len(lifted), dtype=np.bool_)
     for index, points in enumerate(lifted):
@@ -85,11 +85,11 @@ def _partners(thumbnails: Sequence[Picture], lifted: Sequence[Array]) -> Array:
     return partners
 
 
-def _likeness(difference: Array) -> Array:
+def _likeness(difference: Floats) -> Floats:
     return 1 / (1 + np.einsum("...c,...c->...", difference, difference) / 0.25**2)
 
 
-def _whole_gains(point: Array, photo: Array, colours: Array, count: int) -> Array:
+def _whole_gains(point: Int64, photo: Int64, colours: Float32, count: int) -> Float64:
     gains, weights = np.zeros((count, 3)), np.ones(len(point))
     for _ in range(_ROUNDS if len(point) else 0):
         misses = _means(point, colours + gains[photo], weights, point.max() + 1)[point] - colours - gains[photo]
@@ -98,7 +98,7 @@ def _whole_gains(point: Array, photo: Array, colours: Array, count: int) -> Arra
     return gains - np.median(gains, axis=0)
 
 
-def _exposure(thumbnail: Picture, depth: Array, gain: Array, consensus: Array) -> Exposure:
+def _exposure(thumbnail: Picture, depth: Floats, gain: Float64, consensus: Float64) -> Exposure:
     misses, known = np.zeros((*depth.shape, 3), np.float32), depth > 0
     misses[known] = consensus - np.log(thumbnail.pixels[known].astype(np.float32) + _TOE) - gain
     weights = (known * _likeness(misses))[..., None].astype(np.float32)
@@ -109,7 +109,7 @@ def _exposure(thumbnail: Picture, depth: Array, gain: Array, consensus: Array) -
     )
 
 
-def corrected(pixels: Array, gains: Array) -> Array:
+def corrected(pixels: UInt8, gains: Float32) -> UInt8:
     """8-bit pixels times a smaller map of gains."""
     fixed = resize((gains * 4096).clip(0, 65535).astype(np.uint16), *pixels.shape[1::-1])
     return cv2.multiply(pixels, fixed, scale=1 / 4096, dtype=cv2.CV_8U)

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 from ..core import store
+from ..core.arrays import Bools, Float32, Int8, UInt8
 from ..core.paged import PagedList
-from ..core.values import Array
 from ..schema import Camera
 from .view import Picture, View, resize
 
@@ -35,7 +35,7 @@ class Plate:
         """An 8-bit picture of any size that is black where the photo is to be ignored. Most plates have none."""
         return self.path.parent.with_name("masks") / f"{self.path.stem}.png"
 
-    def ignored(self, view: View) -> Array:
+    def ignored(self, view: View) -> Bools:
         """(h, w) bool, at the size of `view`."""
         if not self.mask.exists():
             return np.zeros((view.height, view.width), np.bool_)
@@ -58,15 +58,15 @@ class DepthMap:
 
     plate: int
     view: View
-    depth: Array  # float32 along the camera's axis
-    error: Array  # float32, the depth's likely error over the depth
-    opacity: Array  # uint8, 255 times the chance that the depth is right to a pixel
-    normal: Array  # (h, w, 3) int8, 127 times the unit normal in camera axes
-    stretch: Array  # uint8, 32 times the Gaussian's length over the pixel's width
-    background: Array  # bool: sky, an empty backdrop, or too far to tell
-    trusted: Array  # bool: fit to build on
+    depth: Float32  # float32 along the camera's axis
+    error: Float32  # float32, the depth's likely error over the depth
+    opacity: UInt8  # uint8, 255 times the chance that the depth is right to a pixel
+    normal: Int8  # (h, w, 3) int8, 127 times the unit normal in camera axes
+    stretch: UInt8  # uint8, 32 times the Gaussian's length over the pixel's width
+    background: Bools  # bool: sky, an empty backdrop, or too far to tell
+    trusted: Bools  # bool: fit to build on
 
-    def without(self, ignored: Array) -> DepthMap:
+    def without(self, ignored: Bools) -> DepthMap:
         """These (h, w) pixels then say nothing: neither that there is a surface nor that there is none."""
         if not ignored.any():
             return self

@@ -73,7 +73,7 @@ def undistort(pixels: NDArray[Any], lens: Lens, plate: Pinhole) -> NDArray[Any]:
 
 def fixed_point(places: Float32) -> tuple[Int16, UInt16]:
     """A map as `remap` takes it. OpenCV has pixel centres at whole numbers."""
-    return cv2.convertMaps(places - np.float32(0.5), None, cv2.CV_16SC2)  # type: ignore[call-overload]
+    return cv2.convertMaps(places - np.float32(0.5), None, cv2.CV_16SC2)
 
 
 def remap(pixels: NDArray[Any], whole: Int16, fractions: UInt16) -> NDArray[Any]:

@@ -13,8 +13,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from ..camera.view import View
+from ..core.arrays import Float64, UInt8
 from ..core.cubic import remap_rgb
-from ..core.values import Array
 from ..events import Event, Listener, Progress
 from ..options import Options
 from ..pipeline.running import reconstruct
@@ -34,7 +34,7 @@ def corner_views(count: int, width: int = 240, height: int = 176, arc: float = 4
     return views
 
 
-def corner_photo(view: View) -> tuple[Array, Array]:
+def corner_photo(view: View) -> tuple[UInt8, Float64]:
     """The 8-bit picture and the depth of that room, whose walls are mottled."""
     rng = np.random.default_rng(0)
     paint = sum(
@@ -45,7 +45,7 @@ def corner_photo(view: View) -> tuple[Array, Array]:
     depth = (view.centre / np.maximum(-rays, 1e-9)).min(2)
     x, y, z = (view.centre + rays * depth[..., None]).transpose(2, 0, 1)
     grid = (np.dstack([x - y, (x + y) / 2 - 1.2 * z]) * 110 + 512).astype(np.float32)
-    pixels = cv2.remap(paint, grid, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+    pixels = cv2.remap(paint, grid, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     return (pixels * 130 - 67).clip(0, 255).astype(np.uint8), depth
 
 

@@ -19,6 +19,8 @@ Float32 = NDArray[np.float32]
 Float64 = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]  # of any width
 Floats = NDArray[np.floating[Any]]
+Numbers = NDArray[Any]  # of any dtype, where one function serves several
+Records = NDArray[Any]  # with named fields
 
 Vectors = TypeVar("Vectors", bound=NDArray[Any])
 

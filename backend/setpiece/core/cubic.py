@@ -5,16 +5,16 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from .arrays import Float32, Int16, UInt8, UInt16
 from .kernels import f32, kernel
 from .simd import WIDTH, fill, least, load, load_bytes, most, store
-from .values import Array
 
 _STEPS = cv2.INTER_TAB_SIZE  # places between two pixels
 _RIM = 4  # pixels; a load reads two bytes past its four pixels
 _LOBE = -0.75  # OpenCV's
 
 
-def remap_rgb(pixels: Array, whole: Array, fractions: Array) -> Array:
+def remap_rgb(pixels: UInt8, whole: Int16, fractions: UInt16) -> UInt8:
     """With the border repeated. The two maps are OpenCV's fixed-point ones."""
     padded = cv2.copyMakeBorder(pixels, _RIM, _RIM, _RIM, _RIM, cv2.BORDER_REPLICATE)
     away = np.abs(np.arange(_STEPS)[:, None] / _STEPS - np.arange(-1, 3))
@@ -28,7 +28,7 @@ def remap_rgb(pixels: Array, whole: Array, fractions: Array) -> Array:
 
 @kernel
 def _remap(
-    flat: Array, height: int, width: int, whole: Array, fractions: Array, across: Array, down: Array, result: Array
+    flat: UInt8, height: int, width: int, whole: Int16, fractions: UInt16, across: Float32, down: Float32, result: UInt8
 ) -> None:
     sums = np.zeros((fractions.shape[1] + 1) * WIDTH, np.float32)
     for y in range(fractions.shape[0]):

@@ -10,8 +10,8 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from .arrays import Float64, Numbers
 from .source import module_digest
-from .values import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,7 +22,7 @@ _FLAGS: dict[str, Any] = {"fastmath": _FAST, "forceinline": True, "error_model":
 f32: Any = np.float32  # a bare Python float would widen a kernel's sums to 64 bits
 
 
-def kernel(function: F, **flags: bool) -> F:
+def kernel(function: F, **flags: Any) -> F:
     """Compiles a function, and writes it out in full wherever another kernel calls it.
 
     Each caller optimises a copy of its own, which rounds differently. A call that remained would go to whichever copy
@@ -43,7 +43,7 @@ admit = register_jitable(**_FLAGS)  # lets kernels call a plain function, which 
 
 
 @inline
-def project(projection: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+def project(projection: Float64, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Column, row and depth of a world point under a (3, 4) projection."""
     depth = projection[2, 0] * x + projection[2, 1] * y + projection[2, 2] * z + projection[2, 3]
     column = projection[0, 0] * x + projection[0, 1] * y + projection[0, 2] * z + projection[0, 3]
@@ -52,7 +52,7 @@ def project(projection: Array, x: float, y: float, z: float) -> tuple[float, flo
 
 
 @inline
-def bilinear(image: Array, column: float, row: float) -> float:
+def bilinear(image: Numbers, column: float, row: float) -> float:
     """A value of an (h, w) image, with pixel centres at halves and the border repeated."""
     x = min(max(column - 0.5, 0.0), image.shape[1] - 1.001)
     y = min(max(row - 0.5, 0.0), image.shape[0] - 1.001)
@@ -65,7 +65,7 @@ def bilinear(image: Array, column: float, row: float) -> float:
 
 
 @kernel
-def invert(matrix: Array) -> None:
+def invert(matrix: Float64) -> None:
     """A small positive definite matrix, in place, by Gauss-Jordan elimination."""
     size = len(matrix)
     for pivot in range(size):

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from .arrays import Float32, Float64, Int32, Ints
 from .kernels import inline, kernel
-from .values import Array
 from .vectors import cross, dot
 from .vectors import row as point
 
@@ -24,10 +24,10 @@ class Projector(Protocol):
     def height(self) -> int: ...
 
     @property
-    def projection(self) -> Array: ...
+    def projection(self) -> Float64: ...
 
 
-def rasterise(vertices: Array, faces: Array, view: Projector) -> tuple[Array, Array]:
+def rasterise(vertices: Float64, faces: Ints, view: Projector) -> tuple[Float32, Int32]:
     """Per pixel, the nearest face's inverse depth (float32, 0 for none) and index (int32, -1 for none)."""
     projection = view.projection
     corners = vertices.astype(np.float64) @ projection[:, :3].T + projection[:, 3]
@@ -38,7 +38,7 @@ def rasterise(vertices: Array, faces: Array, view: Projector) -> tuple[Array, Ar
 
 
 @inline
-def _span(points: Array, a: int, b: int, c: int, axis: int, size: int) -> tuple[int, int]:
+def _span(points: Float64, a: int, b: int, c: int, axis: int, size: int) -> tuple[int, int]:
     """The pixels along one axis whose centres a triangle can cover, also when it passes behind the camera."""
     low, high = np.inf, -np.inf
     for this, other in ((a, b), (b, c), (c, a)):
@@ -54,7 +54,7 @@ def _span(points: Array, a: int, b: int, c: int, axis: int, size: int) -> tuple[
 
 
 @kernel
-def _draw(points: Array, faces: Array, inverse_depth: Array, index: Array) -> None:
+def _draw(points: Float64, faces: Int32, inverse_depth: Float32, index: Int32) -> None:
     """`points` (n, 3) are homogeneous pixels, in which a triangle's three edge functions sum to its inverse depth."""
     height, width = index.shape
     for face in range(len(faces)):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from .arrays import Floats
 from .kernels import inline
-from .values import Array
 
 Vector = tuple[float, float, float]
 
 
 @inline
-def row(table: Array, i: int) -> Vector:
+def row(table: Floats, i: int) -> Vector:
     return table[i, 0], table[i, 1], table[i, 2]
 
 

@@ -11,8 +11,9 @@ from PIL import Image
 
 from ..camera.maps import Plate
 from ..camera.undistort import plate_camera, undistort
+from ..core.arrays import Bools, UInt8
 from ..core.threads import each
-from ..core.values import Array, Photo, Solve
+from ..core.values import Photo, Solve
 from ..events import Advance
 from ..ingest.photos import read_mask, read_pixels
 from ..schema import FULL_FRAME_MM, Camera, Lens
@@ -38,7 +39,7 @@ def cameras_of(photos: Sequence[Photo], solve: Solve, sensor_mm: float = FULL_FR
     )
 
 
-def write_plate(pixels: Array, ignored: Array | None, lens: Lens, camera: Camera, folder: Path) -> None:
+def write_plate(pixels: UInt8, ignored: Bools | None, lens: Lens, camera: Camera, folder: Path) -> None:
     plate = Plate.of(camera, folder)
     plate.path.parent.mkdir(exist_ok=True)
     Image.fromarray(undistort(pixels, lens, camera.pinhole)).save(plate.path, quality=96, subsampling=0)

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from ..camera.undistort import fixed_point, in_picture, overscan, overscanned, remap
+from ..core.arrays import Int16, UInt8, UInt16
 from ..core.threads import each
-from ..core.values import Array, Solution
+from ..core.values import Solution
 from ..events import Advance, within
 from ..ingest.folders import as_text
 from ..ingest.footage.base import Footage, Still
@@ -50,7 +51,7 @@ def write_shot(
     share = len(maps) * 4 / (len(maps) * 4 + footage.count)  # of the time
 
     @functools.lru_cache(1)
-    def sources(lens: Lens) -> tuple[Array, Array]:
+    def sources(lens: Lens) -> tuple[Int16, UInt16]:
         return fixed_point(in_picture(lens, overscanned(lens, shot.overscan)))
 
     def write_plate(still: Still) -> None:
@@ -71,7 +72,7 @@ def write_shot(
         report(min(1, done / footage.count))
 
 
-def _resampled(values: Array, whole: Array, fractions: Array) -> Array:
+def _resampled(values: UInt8, whole: Int16, fractions: UInt16) -> UInt8:
     """Beyond the footage its edge goes on, or a pincushion lens would leave a black strip inside the frame.
 
     Linear light keeps within its neighbours' range, or a lamp would get a negative rim.
@@ -80,7 +81,7 @@ def _resampled(values: Array, whole: Array, fractions: Array) -> Array:
     plate = remap(work, whole, fractions)
     if work.dtype == np.float32:
         low, high = (
-            cv2.remap(limit(work, None), whole, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,arg-type]
+            cv2.remap(limit(work, None), whole, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
             for limit in (cv2.erode, cv2.dilate)
         )
         plate = np.fmin(np.fmax(plate, low), high)  # unlike `clip`, these mend the NaN that an infinity spreads

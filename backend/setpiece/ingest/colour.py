@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.values import Array
+from ..core.arrays import Float32, Float64, Floats, Ints, Numbers, UInt8
 
 Gamut = tuple[float, ...]  # x and y of red, green, blue and white
-ToSrgb = Callable[[Array], Array]  # from (h, w, 3) uint8 or uint16, at the same depth
+ToSrgb = Callable[[Numbers], Numbers]  # from (h, w, 3) uint8 or uint16, at the same depth
 
 SRGB, LINEAR = "sRGB", "Linear Rec.709"
 _D65, _ACES_WHITE = (0.3127, 0.3290), (0.32168, 0.33767)
@@ -44,21 +44,21 @@ class Encoding:
     """What a picture's integers mean. It is a ToSrgb, which tone-maps if the curve goes beyond white."""
 
     gamut: Gamut
-    curve: Callable[[Array], Array]  # from a signal of 0 to 1 to linear light, in which white is 1
+    curve: Callable[[Float64], Float64]  # from a signal of 0 to 1 to linear light, in which white is 1
     gamma: float = 1.0  # that the display then applies to luminance
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, values: Ints) -> Ints:
         return _encode(values, to_rec709(self.gamut), values.dtype, self._light, float(self._table[-1]) ** self.gamma)
 
     @functools.cached_property
-    def _table(self) -> Array:
+    def _table(self) -> Float32:
         return self.curve(np.linspace(0, 1, _TOP + 1)).astype(np.float32)
 
     @functools.cached_property
-    def _weights(self) -> Array:
+    def _weights(self) -> Float64:
         return to_xyz(self.gamut)[1:2]
 
-    def _light(self, band: Array) -> Array:
+    def _light(self, band: Ints) -> Float32:
         light = cv2.LUT(band, self._table[::257].copy()) if band.dtype == np.uint8 else self._table.take(band)
         if self.gamma != 1:
             luminance = cv2.transform(light, self._weights)
@@ -66,26 +66,26 @@ class Encoding:
         return light
 
 
-def unchanged(values: Array) -> Array:
+def unchanged(values: Numbers) -> Numbers:
     return values
 
 
-def srgb_curve(signal: Array) -> Array:
+def srgb_curve(signal: Float64) -> Float64:
     return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
 
 
-def _pq_curve(signal: Array) -> Array:
+def _pq_curve(signal: Float64) -> Float64:
     power = signal ** (32 / 2523)
     nits = 10000 * (np.maximum(power - 107 / 128, 0) / (2413 / 128 - 2392 / 128 * power)) ** (8192 / 1305)
     return nits / _WHITE_NITS
 
 
-def _hlg_curve(signal: Array) -> Array:
+def _hlg_curve(signal: Float64) -> Float64:
     scene = np.where(signal < 0.5, signal**2 / 3, (np.exp((signal - 0.55991) / 0.178833) + 0.284669) / 12)
     return scene * (_HLG_NITS / _WHITE_NITS) ** (1 / _HLG_GAMMA)
 
 
-def _cineon_curve(signal: Array) -> Array:
+def _cineon_curve(signal: Float64) -> Float64:
     """Kodak's: black is 95 and white 685 of 1023, and 300 steps are a factor of ten."""
     black = 10 ** ((95 - 685) / 300)
     return (10 ** ((signal * 1023 - 685) / 300) - black) / (1 - black)
@@ -105,12 +105,12 @@ def coded(primaries: int, transfer: int) -> ToSrgb:
     return Encoding(_CODED_GAMUTS.get(primaries, usual), curve, _HLG_GAMMA if transfer == _HLG else 1.0)
 
 
-def eight_bits(values: Array) -> Array:
+def eight_bits(values: Ints) -> UInt8:
     """From uint8 or uint16."""
-    return values if values.dtype == np.uint8 else cv2.convertScaleAbs(values, alpha=255 / _TOP)
+    return values.view(np.uint8) if values.dtype == np.uint8 else cv2.convertScaleAbs(values, alpha=255 / _TOP)
 
 
-def viewable(values: Array, colour_space: str, gain: float = 1.0) -> Array:
+def viewable(values: Floats, colour_space: str, gain: float = 1.0) -> UInt8:
     """(h, w, 3) uint8 sRGB from half or float (h, w, 3 or 4), as Blender's Standard view shows it: clipped at 1."""
     if colour_space == SRGB:
         return np.rint(finite(values[..., :3]).clip(0, 1) * 255).astype(np.uint8)
@@ -118,7 +118,7 @@ def viewable(values: Array, colour_space: str, gain: float = 1.0) -> Array:
     return _encode(values, matrix, np.uint8, finite)
 
 
-def gain_for(values: Array) -> float:
+def gain_for(values: Floats) -> float:
     """1, unless linear values are in such units that they would show as white or black. One gain serves a shot."""
     step = max(1, len(values) // 64)
     middle, bright = np.percentile(finite(values[::step, ::step, 1]), [50, 99])
@@ -127,13 +127,13 @@ def gain_for(values: Array) -> float:
     return 2.0 ** round(-math.log2(bright)) if 1e-9 < bright < 0.02 else 1.0
 
 
-def finite(values: Array) -> Array:
+def finite(values: Floats) -> Float32:
     """A float32 copy that sums cannot overflow, with 0 for NaN."""
     with np.errstate(invalid="ignore"):
         return cv2.patchNaNs(values.astype(np.float32, order="C")).clip(-1e18, 1e18)
 
 
-def to_rec709(gamut: Gamut) -> Array:
+def to_rec709(gamut: Gamut) -> Float64:
     """(3, 3), between linear values. White stays white, except in XYZ, whose values are the colours themselves."""
     matrix = to_xyz(gamut)
     if not np.allclose(gamut, XYZ, atol=1e-3):
@@ -142,14 +142,16 @@ def to_rec709(gamut: Gamut) -> Array:
     return np.linalg.solve(to_xyz(GAMUTS[LINEAR]), matrix)
 
 
-def to_xyz(gamut: Gamut) -> Array:
+def to_xyz(gamut: Gamut) -> Float64:
     """(3, 3), from linear RGB to XYZ under the gamut's own white."""
     x, y = np.reshape(gamut, (4, 2)).T
     colours = np.array([x, y, 1 - x - y])
     return colours[:, :3] * np.linalg.solve(colours[:, :3], colours[:, 3] / y[3])
 
 
-def _encode(values: Array, matrix: Array, depth: DTypeLike, light: Callable[[Array], Array], peak: float = 1) -> Array:
+def _encode(
+    values: Numbers, matrix: Float64, depth: DTypeLike, light: Callable[[Numbers], Float32], peak: float = 1
+) -> Numbers:
     """sRGB from values whose `light` is float32, and is linear Rec.709 after `matrix`."""
     pixels = np.empty((*values.shape[:2], 3), depth)
     table, matrix = _srgb_table(pixels.dtype, peak), matrix * _TOP**2 / peak
@@ -161,7 +163,7 @@ def _encode(values: Array, matrix: Array, depth: DTypeLike, light: Callable[[Arr
 
 
 @functools.lru_cache(8)
-def _srgb_table(depth: np.dtype, peak: float) -> Array:
+def _srgb_table(depth: np.dtype, peak: float) -> Ints:
     """By the square root of light, so that shadows have fine steps. Reinhard's curve bends `peak` down to white."""
     light = peak * ((np.arange(_TOP + 1) + 0.5) / _TOP) ** 2
     over, most = np.maximum(light - _KNEE, 0) / (1 - _KNEE), (peak - _KNEE) / (1 - _KNEE)

@@ -6,7 +6,7 @@ import struct
 
 import av
 
-from ..core.values import Array
+from ..core.arrays import Ints
 from .colour import from_cineon
 from .frames import rgb_of, turned
 from .limits import Unusable, check_size
@@ -15,7 +15,7 @@ _IMAGE_HEADER = 768  # where it starts
 _LOGARITHMIC = (1, 3)  # "printing density" and "logarithmic". Programs write "linear" for any picture that is not
 
 
-def decode(data: bytes) -> Array:
+def decode(data: bytes) -> Ints:
     """(h, w, 3) upright sRGB: uint8, or uint16 if the file has over 8 bits. Raises Unusable."""
     try:
         order = ">" if data.startswith(b"SDPX") else "<"

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 import OpenEXR
 
-from ..core.values import Array
+from ..core.arrays import Float64, Floats
 from ..errors import InputError
 from .colour import ADOBE, GAMUTS, LINEAR, SRGB, XYZ, Gamut, finite, to_rec709, to_xyz
-from .limits import Unusable, check_size
+from .limits import Unusable, check_size, refused
 
 _INTEROP = {  # how a colorInteropID starts
     "lin_rec709": GAMUTS[LINEAR],
@@ -33,7 +33,7 @@ _DAMAGED = "The file is damaged or cut short."
 
 @dataclass(frozen=True)
 class Exr:
-    values: Array  # (h, w, 3 or 4) float16 or float32: RGB or RGBA over the display window, zero where it has no data
+    values: Floats  # (h, w, 3 or 4) float16 or float32: RGB or RGBA over the display window, zero where it has no data
     colour_space: str  # in the words of Shot.colour_space
     colour_header: dict[str, Any]  # the attributes that say so, for a copy of the picture
 
@@ -41,12 +41,10 @@ class Exr:
 def read_exr(path: Path) -> Exr:
     """Raises InputError with the file's name and the cause."""
     try:
-        with path.open("rb") as file:
+        with refused(f"{path} cannot be used."), path.open("rb") as file:
             return decode(file)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except Unusable as error:
-        raise InputError(f"{path} cannot be used. {error}") from error
 
 
 def decode(file: BinaryIO) -> Exr:
@@ -82,11 +80,11 @@ def decode(file: BinaryIO) -> Exr:
     return Exr(_displayed(rgb + alpha, header), name or LINEAR, colour if name else {})
 
 
-def _main_layer(parts: list[Any]) -> tuple[dict[str, Any], dict[str, Array]]:
+def _main_layer(parts: list[Any]) -> tuple[dict[str, Any], dict[str, Floats]]:
     """The header and planes of the layer that a viewer would show: RGB, luminance and chroma, or grey, and any A."""
     layers = []
     for part in parts:
-        by_layer: dict[str, dict[str, Array]] = {}
+        by_layer: dict[str, dict[str, Floats]] = {}
         for name, channel in part.channels.items():
             layer, _, letter = name.rpartition(".")
             whole = (channel.xSampling, channel.ySampling) == (1, 1)
@@ -103,11 +101,11 @@ def _main_layer(parts: list[Any]) -> tuple[dict[str, Any], dict[str, Array]]:
     return min(layers, key=lambda layer: layer[0])[1:]
 
 
-def _from_chroma(planes: dict[str, Array], gamut: Gamut) -> list[Array]:
+def _from_chroma(planes: dict[str, Floats], gamut: Gamut) -> list[Floats]:
     """RY is (R - Y) / Y, and BY likewise. Each of their samples lies on the first of the pixels that it serves."""
     luminance = finite(planes["Y"])
 
-    def primary(chroma: Array) -> Array:
+    def primary(chroma: Floats) -> Floats:
         down, across = np.divide(luminance.shape, chroma.shape)
         spread, size = np.diag([across, down, 1])[:2], luminance.shape[::-1]
         return luminance * (1 + cv2.warpAffine(finite(chroma), spread, size, borderMode=cv2.BORDER_REPLICATE))
@@ -117,12 +115,12 @@ def _from_chroma(planes: dict[str, Array], gamut: Gamut) -> list[Array]:
     return _mixed(known, np.linalg.pinv(to_red_luminance_blue), planes["Y"].dtype)
 
 
-def _mixed(planes: list[Array], matrix: Array, depth: np.dtype) -> list[Array]:
+def _mixed(planes: list[Floats], matrix: Float64, depth: np.dtype) -> list[Floats]:
     most = np.finfo(depth).max
     return list(cv2.transform(finite(np.dstack(planes)), matrix).clip(-most, most).astype(depth).transpose(2, 0, 1))
 
 
-def _displayed(planes: list[Array], header: dict[str, Any]) -> Array:
+def _displayed(planes: list[Floats], header: dict[str, Any]) -> Floats:
     (low, high), (first, last) = (np.array(header[window], int) for window in ("displayWindow", "dataWindow"))
     values = np.zeros((*(high - low + 1)[::-1], len(planes)), np.result_type(*planes))
     begin = np.maximum(low, first)

@@ -6,7 +6,7 @@ import av
 import cv2
 from av.video.reformatter import ColorRange, Colorspace, Interpolation
 
-from ..core.values import Array
+from ..core.arrays import Ints, Numbers
 
 _UNTAGGED = 2
 _LIMITED_WHITE = 255 * 256  # where FFmpeg puts the white of limited range in 16 bits
@@ -17,7 +17,7 @@ def is_deep(frame: av.VideoFrame) -> bool:
     return frame.format.components[0].bits > 8
 
 
-def rgb_of(frame: av.VideoFrame) -> Array:
+def rgb_of(frame: av.VideoFrame) -> Ints:
     """(h, w, 3) uint8 or uint16, in the frame's own gamut and curve."""
     matrix = Colorspace.ITU709 if frame.colorspace == _UNTAGGED and frame.height > 576 else None  # as players do
     if not is_deep(frame):
@@ -29,11 +29,11 @@ def rgb_of(frame: av.VideoFrame) -> Array:
             "gbrp16le",
             None if frame.format.is_rgb or frame.color_range == ColorRange.JPEG else _LIMITED_WHITE,
         )
-    values = frame.to_ndarray(format=layout, src_colorspace=matrix, interpolation=_EXACT, threads=1)
+    values: Numbers = frame.to_ndarray(format=layout, src_colorspace=matrix, interpolation=_EXACT, threads=1)
     return cv2.addWeighted(values, 65535 / white, values, 0, 0) if white else values
 
 
-def turned(pixels: Array, transpose: bool, mirror: bool, flip: bool) -> Array:
+def turned(pixels: Ints, transpose: bool, mirror: bool, flip: bool) -> Ints:
     """Rows are swapped with columns, then left with right, then top with bottom."""
     if transpose:
         pixels = cv2.transpose(pixels)

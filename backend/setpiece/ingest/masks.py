@@ -10,10 +10,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..core.values import Array
-from ..errors import InputError
+from ..core.arrays import Bools
 from .folders import as_text, visible_files
-from .limits import Unusable
+from .limits import Unusable, refused
 from .pictures import opened
 from .sequences import PHOTO_SUFFIXES
 
@@ -36,15 +35,13 @@ def masks_for(names: Collection[str], folder: Path) -> dict[str, Path]:
     return masks
 
 
-def read_mask_file(path: Path, width: int, height: int) -> Array:
+def read_mask_file(path: Path, width: int, height: int) -> Bools:
     """(height, width) bool, True where the mask is black or transparent. Raises InputError if it does not fit."""
-    try:
+    with refused(f"The mask {path} cannot be used."):
         return resized(hidden_by(path, (width, height)), (width, height))
-    except Unusable as error:
-        raise InputError(f"The mask {path} cannot be used. {error}") from error
 
 
-def hidden_by(path: Path, size: tuple[int, int], turn: Image.Transpose | None = None) -> Array:
+def hidden_by(path: Path, size: tuple[int, int], turn: Image.Transpose | None = None) -> Bools:
     """Bool at the mask's own size. A mask that lies on its side, as its photo is stored, gets the photo's `turn`."""
     with opened(path) as mask:
         pixels, transparent = mask.pixels(), mask.transparent()
@@ -60,14 +57,14 @@ def hidden_by(path: Path, size: tuple[int, int], turn: Image.Transpose | None = 
     return hidden
 
 
-def resized(hidden: Array, size: tuple[int, int]) -> Array:
+def resized(hidden: Bools, size: tuple[int, int]) -> Bools:
     if hidden.shape[::-1] == size:
         return hidden
     how = cv2.INTER_AREA if size[0] < hidden.shape[1] else cv2.INTER_LINEAR
     return cv2.resize(hidden * np.uint8(255), size, interpolation=how) > 127
 
 
-def _fits(hidden: Array, size: tuple[int, int]) -> bool:
+def _fits(hidden: Bools, size: tuple[int, int]) -> bool:
     height, width = hidden.shape
     return bool(abs(width * size[1] / (height * size[0]) - 1) <= _SHAPE_SLACK + 1 / min(width, height))
 

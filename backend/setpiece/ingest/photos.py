@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.arrays import Bools, UInt8
 from ..core.threads import each
-from ..core.values import Array, Photo
+from ..core.values import Photo
 from ..errors import InputError
+from ..result.manifest import digest
 from ..schema import LeftOut
 from .folders import as_text, named_files, stem_of, why_no_photo
-from .limits import MAX_PHOTOS, MIN_SIDE, Unusable
+from .limits import MAX_PHOTOS, MIN_SIDE, Unusable, refused
 from .masks import hidden_by, masks_for, resized
 from .pictures import opened, shrunk
 
@@ -58,30 +60,25 @@ def inspect(path: Path, name: str, mask: Path | None = None) -> Photo | LeftOut:
             file.check()
             own_mask = None if file.transparent() is None else path
             hint, focal = file.exif.lens_hint(size), file.exif.focal_px(size)
-            photo = Photo(path, name, *size, _digest(path), hint, focal, mask=own_mask)
+            photo = Photo(path, name, *size, digest(path), hint, focal, mask=own_mask)
     except Unusable as error:
         return LeftOut(name, str(error))
     return _with_mask(photo, mask)
 
 
-def read_pixels(photo: Photo, long_side: int | None = None) -> Array:
+def read_pixels(photo: Photo, long_side: int | None = None) -> UInt8:
     """(h, w, 3) uint8, upright and in sRGB; shrunk, never enlarged, to `long_side` if that is given."""
-    try:
-        with opened(photo.path) as file:
-            return file.pixels(long_side)
-    except Unusable as error:
-        raise InputError(f"{photo.path} can no longer be read. {error}") from error
+    with refused(f"{photo.path} can no longer be read."), opened(photo.path) as file:
+        return file.pixels(long_side)
 
 
-def read_mask(photo: Photo, long_side: int | None = None) -> Array | None:
+def read_mask(photo: Photo, long_side: int | None = None) -> Bools | None:
     """(h, w) bool at the size of `read_pixels`, True where the mask file or the photo's alpha says to ignore it."""
-    try:
+    with refused(f"The mask {photo.mask} can no longer be read."):
         return _hidden(photo, long_side) if photo.mask else None
-    except Unusable as error:
-        raise InputError(f"The mask {photo.mask} can no longer be read. {error}") from error
 
 
-def _hidden(photo: Photo, long_side: int | None) -> Array:
+def _hidden(photo: Photo, long_side: int | None) -> Bools:
     with opened(photo.path) as file:
         transparent, turn = file.transparent(), file.exif.turn
     size = shrunk((photo.width, photo.height), long_side)
@@ -100,7 +97,7 @@ def _with_mask(photo: Photo | LeftOut, mask: Path | None) -> Photo | LeftOut:
             raise Unusable("It is black or transparent all over.")
     except Unusable as error:
         return LeftOut(photo.name, f"Its mask {as_text(mask.name)} cannot be used. {error}")
-    return replace(photo, digest=hashlib.sha256(f"{photo.digest}{_digest(mask)}".encode()).hexdigest())
+    return replace(photo, digest=hashlib.sha256(f"{photo.digest}{digest(mask)}".encode()).hexdigest())
 
 
 def _without_copies(found: list[Photo | LeftOut]) -> list[Photo | LeftOut]:
@@ -133,8 +130,3 @@ def _alike(*photos: Photo) -> bool:
         return False
     first, second = first - first.mean(), second - second.mean()
     return bool((first * second).sum() >= _SAME_PICTURE * np.linalg.norm(first) * np.linalg.norm(second))
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

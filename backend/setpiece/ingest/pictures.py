@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from ..core.values import Array
+from ..core.arrays import Bools, UInt8
 from . import colour, profiles
 from .exif import Exif
 from .limits import MAX_MEGAPIXELS, TOO_LARGE, Unusable, check_size
@@ -46,7 +46,7 @@ class PictureFile:
         """Only decoding shows that a file is cut short."""
         self._decode((1, 1))
 
-    def pixels(self, long_side: int | None = None) -> Array:
+    def pixels(self, long_side: int | None = None) -> UInt8:
         """(h, w, 3) uint8, upright and in sRGB; shrunk, never enlarged, to `long_side` if that is given."""
         size = shrunk(self.size, long_side)
         box = self._decode(size)
@@ -57,7 +57,7 @@ class PictureFile:
             return np.array(profiles.in_srgb(image, profile))
         return self.to_srgb(np.array(image if image.mode == "RGB" else image.convert("RGB")))
 
-    def transparent(self) -> Array | None:
+    def transparent(self) -> Bools | None:
         """(h, w) bool, upright. None if nothing is, or everything: that alpha is an empty channel, and no mask."""
         if not self.image.has_transparency_data:
             return None

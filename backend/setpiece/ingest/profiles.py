@@ -9,7 +9,7 @@ import struct
 import numpy as np
 from PIL import Image, ImageCms
 
-from ..core.values import Array
+from ..core.arrays import Float64, Ints
 from .colour import Encoding, ToSrgb, coded, eight_bits, unchanged
 
 _TAG_TABLE = 132  # where it starts, after its count
@@ -40,7 +40,7 @@ def described_by(profile: bytes) -> ToSrgb:
         return unchanged
     deep = _encoding(tags)
 
-    def to_srgb(values: Array) -> Array:
+    def to_srgb(values: Ints) -> Ints:
         if deep and values.dtype == np.uint16:
             return deep(values)
         pixels = np.array(in_srgb(Image.fromarray(eight_bits(values)), profile))
@@ -63,7 +63,7 @@ def _encoding(tags: dict[bytes, bytes]) -> Encoding | None:
     return encoding
 
 
-def _curve(tag: bytes, signal: Array) -> Array:
+def _curve(tag: bytes, signal: Float64) -> Float64:
     """A `curv` is a table or a gamma. A `para` has the formula below, with up to seven of its terms."""
     if tag.startswith(b"curv"):
         table = np.frombuffer(tag, ">u2", int.from_bytes(tag[8:12]), 12)

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..core.arrays import Float32
 from ..core.kernels import f32, inline, kernel
 from ..core.simd import WIDTH, exp2, fill, load, most, store
-from ..core.values import Array
 
 # Four rows of three vectors, with their operands, fill the sixteen registers of AVX2.
 _ROWS, _TILE = 4, 3 * WIDTH
@@ -54,7 +54,7 @@ def _on_cpu(x: Tensor) -> bool:
 
 
 @kernel
-def _attend(queries: Array, keys: Array, values: Array, mixed: Array, size: int) -> None:
+def _attend(queries: Float32, keys: Float32, values: Float32, mixed: Float32, size: int) -> None:
     """All flat: queries and mixed are (tiles, size, _TILE), keys and values (m, size). Scores are powers of two."""
     tiles, count = len(queries) // (size * _TILE), len(keys) // size
     peaks, sums = np.full(tiles * _TILE, -1e30, np.float32), np.zeros(tiles * _TILE, np.float32)
@@ -79,7 +79,7 @@ def _attend(queries: Array, keys: Array, values: Array, mixed: Array, size: int)
 
 
 @inline
-def _soften(scores: Array, count: int, peaks: Array, sums: Array, at: int, kept: Array) -> None:
+def _soften(scores: Float32, count: int, peaks: Float32, sums: Float32, at: int, kept: Float32) -> None:
     """Scores become weights under the highest score so far. `kept` gets the factor for what was summed before."""
     for lane in range(0, _TILE, WIDTH):
         peak = earlier = load(peaks, at + lane)
@@ -104,7 +104,7 @@ def _starts(first: int, step: int, left: int) -> tuple[int, int, int, int]:
 
 
 @inline
-def _product(left: Array, rows: tuple[int, int, int, int], step: int, right: Array, at: int, count: int) -> Any:
+def _product(left: Float32, rows: tuple[int, int, int, int], step: int, right: Float32, at: int, count: int) -> Any:
     """Four rows of `left`, each of `count` numbers `step` apart, times (count, _TILE) of `right`."""
     a = b = c = d = (fill(f32(0)), fill(f32(0)), fill(f32(0)))
     for i in range(count):
@@ -123,7 +123,7 @@ def _add(total: Any, factor: float, row: Any) -> Any:
 
 
 @inline
-def _blend(table: Array, at: int, kept: Array, rows: Any) -> None:
+def _blend(table: Float32, at: int, kept: Float32, rows: Any) -> None:
     """Four rows of `table` are multiplied by `kept`, and `rows` are added. A loop over a tuple would spill it."""
     _blend_row(table, at, kept, rows[0])
     _blend_row(table, at + _TILE, kept, rows[1])
@@ -132,7 +132,7 @@ def _blend(table: Array, at: int, kept: Array, rows: Any) -> None:
 
 
 @inline
-def _blend_row(table: Array, at: int, kept: Array, row: Any) -> None:
+def _blend_row(table: Float32, at: int, kept: Float32, row: Any) -> None:
     store(table, at, load(table, at) * load(kept, 0) + row[0])
     store(table, at + WIDTH, load(table, at + WIDTH) * load(kept, WIDTH) + row[1])
     store(table, at + 2 * WIDTH, load(table, at + 2 * WIDTH) * load(kept, 2 * WIDTH) + row[2])

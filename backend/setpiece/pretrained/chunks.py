@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from ..camera.view import resize
+from ..core.arrays import Float32, Float64, Floats
 from ..core.threads import each
-from ..core.values import Array, Photo, Placed, Solve
+from ..core.values import Photo, Placed, Solve
 from ..events import Advance
 from ..ingest.photos import read_mask, read_pixels
 from .corrections import depth_at, explains
@@ -34,9 +35,9 @@ _SURE = 0.3  # a confidence; where most of a picture is under twice this, half o
 class _Known:
     """A photo with a camera, and its depth's logarithm at some places."""
 
-    pose: Array
-    shares: Array
-    levels: Array
+    pose: Float64
+    shares: Float64
+    levels: Float64
 
 
 def chunk_size(model: Geometer, free_bytes: int) -> int:
@@ -45,21 +46,21 @@ def chunk_size(model: Geometer, free_bytes: int) -> int:
     return next((size for size in sizes if model.bytes_for(size) <= _MEMORY_SHARE * free_bytes), _SMALLEST_CHUNK)
 
 
-def sure_depth(guess: Guess) -> Array:
+def sure_depth(guess: Guess) -> Float32:
     """NaN where the model is unsure, as it is of the sky."""
     valid = np.isfinite(guess.depth) & (guess.depth > 0)
     least = min(_SURE, np.median(guess.confidence[valid]) / 2) if valid.any() else _SURE
     return np.where(valid & (guess.confidence >= least), guess.depth, np.float32(np.nan))
 
 
-def ties_of(solve: Solve, placed: Placed) -> tuple[Array, Array]:
+def ties_of(solve: Solve, placed: Placed) -> tuple[Float64, Float64]:
     """Where a photo sees its tie points, as shares of its sides, and the logarithms of their depths."""
     lens, axis = solve.lenses[placed.lens], placed.world_to_camera[2]
     depths = solve.points[placed.seen] @ axis[:3] + axis[3]
     return (placed.pixels / [lens.width, lens.height])[depths > 0], np.log(depths[depths > 0])
 
 
-def grid(across: int, down: int) -> Array:
+def grid(across: int, down: int) -> Float64:
     """(across * down, 2) the centres of a picture's cells, as shares of its sides."""
     return np.dstack(np.meshgrid(*((np.arange(count) + 0.5) / count for count in (across, down)))).reshape(-1, 2)
 
@@ -95,7 +96,7 @@ def propose(
     return tuple(proposals[photo] for photo in sorted(proposals))
 
 
-def _look(photo: Photo) -> Array:
+def _look(photo: Photo) -> Floats:
     """A unit vector that is alike for photos of like colours."""
     colours = cv2.calcHist([read_pixels(photo, _SKETCH_SIDE)], [0, 1, 2], None, [6] * 3, [0, 256] * 3).ravel()
     return np.sqrt(colours / colours.sum())
@@ -107,7 +108,7 @@ def _next(waiting: list[int], known: list[int], count: int) -> list[int]:
     return sorted(waiting, key=lambda photo: abs(photo - first))[:count]
 
 
-def _likeliest(new: list[int], known: list[int], looks: Array, count: int) -> list[int]:
+def _likeliest(new: list[int], known: list[int], looks: Float64, count: int) -> list[int]:
     """The known photos that are the new ones' neighbours in order, or else look most like them."""
     steps = np.abs(np.subtract.outer(known, new))
     worth = (looks[known] @ looks[new].T + 2 / steps).max(axis=1)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from ..core.values import Array
+from ..core.arrays import Float32, Float64, Floats
 
 _DEGREE = 5
 _ACROSS, _DOWN = np.array([(total - down, down) for total in range(_DEGREE + 1) for down in range(total + 1)]).T
@@ -24,13 +24,13 @@ _AROUND = _REACH * np.array([(x, y) for x in (0, -1, 1) for y in (0, -1, 1)])
 _STENCIL = _REACH * np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
-def basis(shares: Array) -> Array:
+def basis(shares: Float64) -> Float64:
     """(..., CORRECTIONS) the correction's terms at (..., 2) places."""
     powers = legvander(2 * shares.clip(0, 1) - 1, _DEGREE)
     return powers[..., 0, _ACROSS] * powers[..., 1, _DOWN]
 
 
-def fit_corrections(shares: Array, misses: Array, errors: Array | float) -> Array:
+def fit_corrections(shares: Float64, misses: Float64, errors: Float64 | float) -> Float64:
     """(CORRECTIONS,) the correction that best explains `misses` of the logarithm. Outliers count for little."""
     terms, corrections = basis(shares), np.zeros(CORRECTIONS)
     corrections[0] = np.median(misses)
@@ -41,7 +41,7 @@ def fit_corrections(shares: Array, misses: Array, errors: Array | float) -> Arra
     return corrections
 
 
-def explains(levels: Sequence[Array], misses: Sequence[Array], allowed: float) -> bool:
+def explains(levels: Sequence[Float64], misses: Sequence[Float64], allowed: float) -> bool:
     """Whether a model misses the depth of some photos, each up to a scale, by far less than a flat guess would.
 
     A miss under `allowed` passes too, for a subject that is flat.
@@ -55,25 +55,25 @@ def explains(levels: Sequence[Array], misses: Sequence[Array], allowed: float) -
     return bool(missed < max(_BETTER * flat, allowed))
 
 
-def scatter(values: Array) -> float:
+def scatter(values: Float64) -> float:
     """The mean distance from the median, of all but the furthest tenth."""
     distances = np.sort(np.abs(values - np.median(values)))
     return float(distances[: len(values) - len(values) // 10].mean())
 
 
-def gentler(before: Array, after: Array) -> Array:
+def gentler(before: Float32, after: Float32) -> Float32:
     """The slope from two one-sided differences, of which one may cross a depth edge."""
     return np.where(np.abs(before) < np.abs(after), before, after)
 
 
-def depth_at(depth: Array, shares: Array) -> Array:
+def depth_at(depth: Floats, shares: Float64) -> Float32:
     """(n,) the logarithm at the nearest pixels; NaN outside the map."""
     inside = ((shares >= 0) & (shares < 1)).all(axis=1)
     column, row = (np.where(inside[:, None], shares, 0) * depth.shape[::-1]).astype(int).T
     return np.where(inside, np.log(depth[row, column], dtype=np.float32), np.nan)
 
 
-def surface_at(depth: Array, shares: Array) -> Array:
+def surface_at(depth: Floats, shares: Float64) -> Float64:
     """(n, 3) the logarithm and its two slopes. At a depth edge these are the foreground's, whose outline it is."""
     size = np.array(depth.shape[::-1])
     centres = (shares * size).astype(int)[:, None] + _AROUND

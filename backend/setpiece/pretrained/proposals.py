@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..core.values import Array, Photo, Solve
+from ..core.arrays import Float64, Floats
+from ..core.values import Photo, Solve
 
 
 @dataclass(frozen=True)
@@ -12,9 +13,9 @@ class Proposal:
     """One photo's camera and depth, in the frame that all proposals of a request share."""
 
     photo: int
-    world_to_camera: Array  # (3, 4)
+    world_to_camera: Float64  # (3, 4)
     focal: float  # in the photo's pixels
-    depth: Array  # (h, w) float16 over the whole photo, in units of `scale`; NaN where the model is unsure
+    depth: Floats  # (h, w) float16 over the whole photo, in units of `scale`; NaN where the model is unsure
     scale: float
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..camera.view import centres_of
-from ..core.values import Array
+from ..core.arrays import Float64
 
 # Two readings of one camera agree within these. A good model errs by a third as much.
 _TURN = np.radians(15)
@@ -20,16 +20,16 @@ class Similarity:
     """x becomes scale * rotation @ x + shift."""
 
     scale: float
-    rotation: Array
-    shift: Array
+    rotation: Float64
+    shift: Float64
 
-    def moved(self, poses: Array) -> Array:
+    def moved(self, poses: Float64) -> Float64:
         """(..., 3, 4) world-to-camera poses."""
         turned = poses[..., :3] @ self.rotation.T
         return np.concatenate([turned, (self.scale * poses[..., 3] - turned @ self.shift)[..., None]], axis=-1)
 
 
-def fit_similarity(poses: Array, targets: Array, scale: float, distance: float) -> Similarity | None:
+def fit_similarity(poses: Float64, targets: Float64, scale: float, distance: float) -> Similarity | None:
     """From (n, 3, 4) poses to their targets, or None unless most of them agree on one.
 
     The turn comes from the cameras' axes and `scale` from their depth, since centres on a line tell neither well.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from huggingface_hub import get_session, hf_hub_url
 from .. import __version__
 from ..errors import InputError
 from ..events import Advance
+from ..result.manifest import digest
 from .catalogue import CATALOGUE, FOLDER_VARIABLE, Model, folder
 
 HUB_FILE = "model.safetensors"
@@ -22,10 +22,7 @@ _OTHER_WAY = "A file from another computer can be added with: setpiece models in
 
 
 def is_sound(model: Model, path: Path) -> bool:
-    if not path.is_file() or path.stat().st_size != model.size:
-        return False
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == model.sha256
+    return path.is_file() and path.stat().st_size == model.size and digest(path) == model.sha256
 
 
 def download(model: Model, advance: Advance) -> None:

@@ -7,13 +7,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from ..camera.view import View
-from ..core.values import Array
+from ..core.arrays import Float64, UInt8
 from ..errors import InputError
 from .interface import Geometer, Guess
 
@@ -36,7 +37,7 @@ class Figure:
         return f"{self.label}: {self.value:.1f} ({'passes' if self.passes else 'FAILS'}; needs {self.least:.0f})"
 
 
-def read_sample(sample: Path) -> tuple[list[Array], list[View]]:
+def read_sample(sample: Path) -> tuple[list[UInt8], list[View]]:
     pictures, views = [], []
     try:
         for name, true in json.loads((sample / "truth.json").read_text(encoding="utf-8"))["cameras"].items():
@@ -51,7 +52,7 @@ def read_sample(sample: Path) -> tuple[list[Array], list[View]]:
     return pictures, views
 
 
-def rate(geometer: Geometer, pictures: Sequence[Array], views: Sequence[View], published_auc: float) -> list[Figure]:
+def rate(geometer: Geometer, pictures: Sequence[UInt8], views: Sequence[View], published_auc: float) -> list[Figure]:
     """One pass without the true cameras rates the poses, and one with them rates the depth."""
     errors = _pair_errors([guess.view for guess in geometer.predict(pictures)], views)
     auc = 100 * np.clip(1 - errors / _AUC_DEGREES, 0, 1).mean()
@@ -61,9 +62,9 @@ def rate(geometer: Geometer, pictures: Sequence[Array], views: Sequence[View], p
     return [Figure(poses, auc, _SHARE_OF_PUBLISHED * published_auc), Figure(depth, float(agreeing), _LEAST_AGREEING)]
 
 
-def _pair_errors(found: Sequence[View], true: Sequence[View]) -> Array:
+def _pair_errors(found: Sequence[View], true: Sequence[View]) -> Float64:
     """For each pair, the worse of its rotation's and its baseline's error, in degrees."""
-    errors = []
+    errors = list[Any]()
     for i, j in itertools.combinations(range(len(true)), 2):
         turns = [views[i].rotation @ views[j].rotation.T for views in (found, true)]
         a, b = (views[i].rotation @ (views[j].centre - views[i].centre) for views in (found, true))

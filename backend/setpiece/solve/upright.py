@@ -10,9 +10,9 @@ import numpy as np
 
 from ..camera.lens import to_rays
 from ..camera.view import centres_of
-from ..core.arrays import unit
+from ..core.arrays import Float64, unit
 from ..core.threads import each
-from ..core.values import Array, Photo, Placed, Solve
+from ..core.values import Photo, Placed, Solve
 from ..ingest.photos import read_pixels
 from ..schema import Lens
 
@@ -38,7 +38,7 @@ def stand_upright(photos: Sequence[Photo], solve: Solve) -> Solve:
     return stand_on(find_up(rotations, lines), solve)
 
 
-def stand_on(up: Array, solve: Solve) -> Solve:
+def stand_on(up: Float64, solve: Solve) -> Solve:
     """`stand_upright` for a vertical that is known."""
     poses = np.array([placed.world_to_camera for placed in solve.placed])
     rotation = level_axes(up, poses[:, :, :3])
@@ -60,7 +60,7 @@ def stand_on(up: Array, solve: Solve) -> Solve:
     return replace(solve, placed=tuple(map(moved, solve.placed)), points=(points - origin) * scale)
 
 
-def find_up(rotations: Array, lines: Array) -> Array:
+def find_up(rotations: Float64, lines: Float64) -> Float64:
     """The vertical, from (n, 3, 3) world-to-camera rotations and (m, 4) lines as their planes' normals and lengths."""
     habit = -(rotations[:, 1] + _LOOK_DOWN * rotations[:, 2]).mean(axis=0)
     shares = lines[:, 3] / max(lines[:, 3].sum(), 1)
@@ -76,14 +76,14 @@ def find_up(rotations: Array, lines: Array) -> Array:
     return up
 
 
-def _around(direction: Array, reach: float, steps: int) -> Array:
+def _around(direction: Float64, reach: float, steps: int) -> Float64:
     """A grid of unit vectors up to about `reach` radians from one."""
     grid = np.tan(np.linspace(-reach, reach, steps))
     sideways = np.linalg.svd(direction[None])[2][1:]
     return unit(direction + np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2) @ sideways)
 
 
-def straight_edges(photo: Photo, side: int, count: int) -> tuple[Array, Array]:
+def straight_edges(photo: Photo, side: int, count: int) -> tuple[Float64, Float64]:
     """(n, 2, 2) the ends of the longest in the photo's pixels, and their lengths at a long side of `side`."""
     grey = cv2.cvtColor(read_pixels(photo, side), cv2.COLOR_RGB2GRAY)
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
@@ -93,7 +93,7 @@ def straight_edges(photo: Photo, side: int, count: int) -> tuple[Array, Array]:
     return ends[longest] * photo.width / grey.shape[1], lengths[longest]
 
 
-def _line_planes(photo: Photo, lens: Lens, placed: Placed) -> Array:
+def _line_planes(photo: Photo, lens: Lens, placed: Placed) -> Float64:
     """(n, 4): for the longest straight edges, the normal of the plane through each and the camera, and its length."""
     ends, lengths = straight_edges(photo, _LINE_SIDE, _LINES_A_PHOTO)
     rays = to_rays(lens, ends)[0]
@@ -101,7 +101,7 @@ def _line_planes(photo: Photo, lens: Lens, placed: Placed) -> Array:
     return np.column_stack([unit(normals), lengths])
 
 
-def level_axes(up: Array, rotations: Array) -> Array:
+def level_axes(up: Float64, rotations: Float64) -> Float64:
     """Rows X, Y and Z, such that the middle photo has X to its right, as Blender's front view does."""
     right, _, forward = rotations[len(rotations) // 2]
     away = np.cross(up, right) if abs(up @ right) < 0.7 else forward - (forward @ up) * up
@@ -109,7 +109,7 @@ def level_axes(up: Array, rotations: Array) -> Array:
     return np.array([np.cross(away, up), away, up])
 
 
-def _look(placed: Placed, points: Array) -> Array:
+def _look(placed: Placed, points: Float64) -> Float64:
     """The point on a camera's axis at the depth of what is in the middle of its frame, and that depth."""
     rotation, shift = placed.world_to_camera[:, :3], placed.world_to_camera[:, 3]
     local = points[placed.seen] @ rotation.T + shift
@@ -118,7 +118,7 @@ def _look(placed: Placed, points: Array) -> Array:
     return np.append(rotation.T @ ([0, 0, depth] - shift), depth)
 
 
-def _floor(heights: Array, layer: float) -> float:
+def _floor(heights: Float64, layer: float) -> float:
     """The middle of the lowest layer of points, or of a far fuller one a little above it."""
     low = np.percentile(heights, _FLOOR_PERCENTILES, method="nearest")
     counts = (np.abs(heights - low[:, None]) <= layer).sum(axis=1)

@@ -7,7 +7,7 @@ from html import escape
 
 import numpy as np
 
-from ...core.values import Array
+from ...core.arrays import Float64, Numbers
 from .stations import Station, spaced
 
 GOOD_PX = 1.0  # the error under which a camera lines up with its plate
@@ -46,7 +46,7 @@ def error_line(frames: list[Station]) -> str:
     return _svg(_PLOT_HEIGHT, "Error of each frame", axes + "".join(marks))
 
 
-def top_view(frames: list[Station], photos: list[Station], points: Array, lettered: dict[str, Station]) -> str:
+def top_view(frames: list[Station], photos: list[Station], points: Float64, lettered: dict[str, Station]) -> str:
     """X to the right and Y up, framed on the cameras and on all points but the farthest."""
     points = points[:: len(points) // _MAP_POINTS + 1]
     extent = np.vstack([_centres(frames + photos), np.percentile(points, [2, 98], axis=0) if len(points) else points])
@@ -54,7 +54,7 @@ def top_view(frames: list[Station], photos: list[Station], points: Array, letter
     size = np.array([_WIDTH, _MAP_HEIGHT])
     scale = float(((size - 2 * _MAP_MARGIN) / np.maximum(high - low, 1e-6)).min())
 
-    def on_map(places: Array) -> Array:
+    def on_map(places: Float64) -> Float64:
         return (places[..., :2] - (low + high) / 2) * [scale, -scale] + size / 2
 
     def wedge(station: Station, kind: str, length: float) -> str:
@@ -84,7 +84,7 @@ def pixels(error: float | None) -> str:
     return "not measured" if error is None else f"{error:.2f} px"
 
 
-def _axes(stations: list[Station], margin: float) -> tuple[str, Array, Array]:
+def _axes(stations: list[Station], margin: float) -> tuple[str, Float64, Float64]:
     """The grid with its labels, and each station's place on it."""
     errors = np.array([station.error_px for station in stations], float)
     step = _round_step(largest := max(0.1, np.nan_to_num(errors).max()), 4)
@@ -92,10 +92,10 @@ def _axes(stations: list[Station], margin: float) -> tuple[str, Array, Array]:
     first, last = stations[0].place, stations[-1].place
     stride = max(1, int(_round_step(last - first + 1, 12)))
 
-    def across(place: Array) -> Array:
+    def across(place: Numbers) -> Float64:
         return np.interp(place, [first - margin, last + margin], [_LEFT, _RIGHT])
 
-    def down(error: Array) -> Array:
+    def down(error: Float64) -> Float64:
         return _BASE + error / levels[-1] * (_TOP - _BASE)
 
     grid = [
@@ -114,7 +114,7 @@ def _round_step(span: float, most: int) -> float:
     return next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor * most >= span)
 
 
-def _dots(places: Array, heights: Array) -> str:
+def _dots(places: Float64, heights: Float64) -> str:
     """One path of round dots for each band of height, the lowest first."""
     inside = ((places > 0) & (places < [_WIDTH, _MAP_HEIGHT])).all(1)
     bands = np.array_split(places[inside][np.argsort(heights[inside])].round().astype(int), _HEIGHT_BANDS)
@@ -122,7 +122,7 @@ def _dots(places: Array, heights: Array) -> str:
     return "".join(f'<path class="dots band{number}" d="{path}"/>' for number, path in enumerate(paths) if path)
 
 
-def _centres(stations: list[Station]) -> Array:
+def _centres(stations: list[Station]) -> Float64:
     poses = np.array([station.world_to_camera for station in stations])
     return -np.einsum("nij,ni->nj", poses[..., :3], poses[..., 3])
 
@@ -131,7 +131,7 @@ def _kind(photo: Station) -> str:
     return "good" if photo.checked and (photo.error_px or 0) < GOOD_PX else "doubt"
 
 
-def _pairs(places: Array) -> str:
+def _pairs(places: Float64) -> str:
     return " ".join(f"{x:.1f} {y:.1f}" for x, y in places.tolist())
 
 

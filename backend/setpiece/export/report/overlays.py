@@ -11,11 +11,11 @@ import numpy as np
 from PIL import Image
 
 from ...camera.view import View
-from ...core.values import Array
+from ...core.arrays import Float32, Float64
 from ...ingest.limits import Unusable
 from ...ingest.pictures import opened
 
-Cover = Callable[[View], Array]  # (h, w) float32: how much of each pixel the drawing covers
+Cover = Callable[[View], Float32]  # (h, w) float32: how much of each pixel the drawing covers
 
 SIDE = 960  # pixels along a picture's long side, at most
 _INK = np.array([70, 255, 200], np.uint8)
@@ -37,8 +37,8 @@ def overlay(plate: Path, view: View, cover: Cover) -> bytes | None:
     return jpeg.getvalue()
 
 
-def dots(points: Array) -> Cover:
-    def cover(view: View) -> Array:
+def dots(points: Float64) -> Cover:
+    def cover(view: View) -> Float32:
         shown = points[view.shows(points)]
         places = (view.project(shown[:: len(shown) // _MOST_DOTS + 1])[0] - 0.5) * 2**_SUBPIXEL_BITS
         canvas = np.zeros((view.height, view.width), np.uint8)

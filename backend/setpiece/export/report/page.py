@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ...core.arrays import Float64
 from ...core.threads import each
-from ...core.values import Array
 from ...schema import Lens, Scene, Shot
 from . import charts, overlays, stations
 from .charts import pixels
@@ -21,7 +21,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _LONG = 12  # rows, beyond which a table starts folded
 
 
-def write_report(scene: Scene, find: Callable[[str], Path], points: Array, target: Path) -> None:
+def write_report(scene: Scene, find: Callable[[str], Path], points: Float64, target: Path) -> None:
     """`find` gives the file for a path in the scene, such as a plate's. `points` (n, 3) are the tie points."""
     photos, frames = stations.of_photos(scene.cameras), stations.of_shot(scene.shot) if scene.shot else []
     shown = dict(zip(_LETTERS, stations.to_show(frames, photos, len(_LETTERS)), strict=False))
@@ -83,7 +83,7 @@ def _shot_tiles(shot: Shot, lenses: Sequence[Lens]) -> list[tuple[str, str]]:
     ]
 
 
-def _plates(scene: Scene, find: Callable[[str], Path], points: Array, shown: dict[str, Station]) -> str:
+def _plates(scene: Scene, find: Callable[[str], Path], points: Float64, shown: dict[str, Station]) -> str:
     if scene.mesh:
         from .wireframe import wireframe  # only now, since numba takes a second to start
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from ...camera.view import View
+from ...core.arrays import Bools, Float32, Float64, Int32, Ints
 from ...core.raster import rasterise
-from ...core.values import Array
 from ...mesh.simplify import simplify
 from ...mesh.topology import compact
 from ..glb import read_glb_surface
@@ -33,7 +33,7 @@ def wireframe(mesh: Path, views: list[View]) -> Cover:
         vertices, faces = simplify(vertices, pixel * _MERGED_PX, faces, budget)
     faces = np.unique(np.sort(faces), axis=0)  # two faces in one place would speckle each other
 
-    def cover(view: View) -> Array:
+    def cover(view: View) -> Float32:
         face = rasterise(vertices, faces, view.resized(view.width * _FINER, view.height * _FINER))[1]
         edges = np.zeros(face.shape, np.bool_)
         edges[:, 1:] = face[:, 1:] != face[:, :-1]
@@ -44,14 +44,14 @@ def wireframe(mesh: Path, views: list[View]) -> Cover:
     return cover
 
 
-def _in_frame(vertices: Array, faces: Array, view: View) -> Array:
+def _in_frame(vertices: Float64, faces: Ints, view: View) -> Bools:
     """False for a face whose corners all lie beyond one side of the frame."""
     x, y, depth = view.projection[:, :3] @ vertices.T + view.projection[:, 3:]
     a, b, c = np.packbits([x < 0, y < 0, x > view.width * depth, y > view.height * depth], axis=0)[0][faces.T]
     return a & b & c == 0
 
 
-def _merged(vertices: Array, pixel: Array, faces: Array) -> tuple[Array, Array, Array]:
+def _merged(vertices: Float64, pixel: Float64, faces: Ints) -> tuple[Float64, Float64, Int32]:
     """One vertex, with the size of a pixel there, for each cell of a grid that is coarser far from the cameras."""
     faces, vertices, pixel = compact(faces, vertices, pixel)
     level = np.round(np.log2(pixel * _MERGED_PX))[:, None]

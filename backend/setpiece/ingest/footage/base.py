@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ...core.values import Array
+from ...core.arrays import Numbers, UInt8
 from ...errors import InputError
 
 MAX_FRAMES = 20_000  # over ten minutes at 30 frames a second
@@ -51,16 +51,16 @@ class Still(Protocol):
     def name(self) -> str:
         """In colmap/."""
 
-    def grey(self) -> Array:
+    def grey(self) -> UInt8:
         """(h, w) uint8."""
 
-    def viewable(self) -> Array:
+    def viewable(self) -> UInt8:
         """(h, w, 3) uint8 sRGB."""
 
-    def values(self) -> Array:
+    def values(self) -> Numbers:
         """(h, w, channels) at the footage's depth: sRGB in 8 or 16 bits, or an EXR's own half or float values."""
 
-    def save_like(self, values: Array, path: Path) -> None:
+    def save_like(self, values: Numbers, path: Path) -> None:
         """Write such values, with this frame's colour space and nothing else of its metadata."""
 
 

@@ -13,7 +13,7 @@ import av.filter
 import cv2
 from av.video.reformatter import VideoReformatter
 
-from ...core.values import Array
+from ...core.arrays import Numbers, UInt8
 
 _WHOLE, _TOP_FIRST, _BOTTOM_FIRST, _AS_FLAGGED = "whole", "tff", "bff", "auto"  # the last three are bwdif's words
 _TALLEST = 1088  # no standard has fields in a taller picture
@@ -35,7 +35,7 @@ def _with_orders(frames: Iterable[av.VideoFrame]) -> Iterator[tuple[str, av.Vide
     """Only motion shows fields. Until something moves the flag holds, and through a pause the last votes do."""
     votes, reformatter = deque[str](maxlen=_VOTES), VideoReformatter()
 
-    def sampled(frame: av.VideoFrame) -> tuple[av.VideoFrame, Array | None]:
+    def sampled(frame: av.VideoFrame) -> tuple[av.VideoFrame, Numbers | None]:
         if frame.height > _TALLEST and not frame.interlaced_frame:
             return frame, None
         columns = reformatter.reformat(frame, _COLUMNS, format="gray", interpolation="POINT", threads=1)
@@ -51,7 +51,7 @@ def _with_orders(frames: Iterable[av.VideoFrame]) -> Iterator[tuple[str, av.Vide
             yield _AS_FLAGGED if frame.interlaced_frame and not votes else _WHOLE, frame
 
 
-def _vote(now: Array, then: Array, flagged: bool) -> str | None:
+def _vote(now: UInt8, then: UInt8, flagged: bool) -> str | None:
     """Two fields comb the more, the farther apart in time they are.
 
     Weave a field of each frame, in both ways. Whole pictures comb alike, and more than each does alone. Of interlaced
@@ -68,7 +68,7 @@ def _vote(now: Array, then: Array, flagged: bool) -> str | None:
     return _WHOLE if near > _CLEARLY * own else None
 
 
-def _combing(top: Array, bottom: Array) -> float:
+def _combing(top: UInt8, bottom: UInt8) -> float:
     """How far the bottom field's rows are from the mean of the top field's above and below them."""
     return cv2.norm(cv2.addWeighted(top[:-1], 0.5, top[1:], 0.5, 0), bottom[:-1], cv2.NORM_L1)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from ...core.values import Array
+from ...core.arrays import Bools
 from ...errors import InputError
 from ..folders import visible_files
 from ..masks import read_mask_file
@@ -33,7 +33,7 @@ def find_masks(folder: Path, of_photos: Collection[Path | None]) -> tuple[Path, 
     return tuple(sorted(set(files) - {mask.absolute() for mask in of_photos if mask}))
 
 
-def mask_reader(masks: Sequence[Path], footage: Footage) -> Callable[[Still], Array | None]:
+def mask_reader(masks: Sequence[Path], footage: Footage) -> Callable[[Still], Bools | None]:
     """One mask without a number serves all frames. Numbered ones go by the frames' numbers, or from 0 in a video."""
     by_number = {}
     for mask in masks:
@@ -45,7 +45,7 @@ def mask_reader(masks: Sequence[Path], footage: Footage) -> Callable[[Still], Ar
     size = footage.width // footage.shrink, footage.height // footage.shrink
     read = functools.lru_cache(1)(lambda path: read_mask_file(path, *size))
 
-    def mask_of(still: Still) -> Array | None:
+    def mask_of(still: Still) -> Bools | None:
         path = by_number.get(still.number - offset) if by_number else next(iter(masks), None)
         return read(path) if path else None
 

@@ -11,10 +11,10 @@ import numpy as np
 import OpenEXR
 from PIL import Image
 
-from ...core.values import Array
+from ...core.arrays import Float32, Ints
 
 
-def save_floats(channels: dict[str, Array], path: Path, header: dict[str, Any], compact: bool = False) -> None:
+def save_floats(channels: dict[str, Float32], path: Path, header: dict[str, Any], compact: bool = False) -> None:
     """An EXR of half or float planes, without loss unless it is `compact`."""
     compression = OpenEXR.PXR24_COMPRESSION if compact else OpenEXR.ZIP_COMPRESSION
     header = header | {"compression": compression, "type": OpenEXR.scanlineimage}
@@ -23,7 +23,7 @@ def save_floats(channels: dict[str, Array], path: Path, header: dict[str, Any], 
     path.write_bytes(data.getbuffer())
 
 
-def save_integers(values: Array, path: Path) -> None:
+def save_integers(values: Ints, path: Path) -> None:
     """RGB or RGBA, as JPEG or PNG. Pillow cannot write 16-bit colour."""
     if values.dtype == np.uint8:
         Image.fromarray(values).save(path, quality=96, subsampling=0, compress_level=1)

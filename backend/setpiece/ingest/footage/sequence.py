@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +10,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...core.arrays import Floats, Ints, Numbers, UInt8
 from ...errors import InputError
 from .. import dpx
 from ..colour import SRGB, ToSrgb, gain_for, unchanged, viewable
 from ..exr import Exr, read_exr
 from ..folders import as_text
-from ..limits import Unusable
+from ..limits import refused
 from ..pictures import opened
 from ..sequences import frames_of
 from .base import USUAL_FPS, Footage, digest_of
@@ -42,25 +41,25 @@ class IntegerStill(_File):
     to_srgb: ToSrgb = unchanged  # for what OpenCV decodes
     colour_space = SRGB
 
-    def grey(self) -> Array:
+    def grey(self) -> UInt8:
         return cv2.cvtColor(self.viewable(), cv2.COLOR_RGB2GRAY)
 
-    def viewable(self) -> Array:
-        with _named(self.path), opened(self.path) as file:
+    def viewable(self) -> UInt8:
+        with refused(f"{self.path} cannot be used."), opened(self.path) as file:
             return _checked(file.pixels(), self.size, self.path)
 
-    def values(self) -> Array:
+    def values(self) -> Ints:
         if (suffix := self.path.suffix.lower()) not in _LOSSLESS:
             return self.viewable()
         if suffix == ".dpx":
-            with _named(self.path):
+            with refused(f"{self.path} cannot be used."):
                 return _checked(dpx.decode(self.path.read_bytes()), self.size, self.path)
         values = cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
         if values is None or values.dtype.kind != "u":
             raise InputError(f"{self.path} cannot be read as 8 or 16 bits. Give float frames as EXR.")
         return _checked(self.to_srgb(values), self.size, self.path)
 
-    def save_like(self, values: Array, path: Path) -> None:
+    def save_like(self, values: Ints, path: Path) -> None:
         save_integers(values, path)
 
 
@@ -77,28 +76,20 @@ class ExrStill(_File):
     def colour_space(self) -> str:
         return self._exr.colour_space
 
-    def grey(self) -> Array:
+    def grey(self) -> UInt8:
         return cv2.cvtColor(self.viewable(), cv2.COLOR_RGB2GRAY)
 
-    def viewable(self) -> Array:
+    def viewable(self) -> UInt8:
         return viewable(self.values(), self.colour_space, self.gain)
 
-    def values(self) -> Array:
+    def values(self) -> Floats:
         return _checked(self._exr.values, self.size, self.path)
 
-    def save_like(self, values: Array, path: Path) -> None:
+    def save_like(self, values: Floats, path: Path) -> None:
         save_floats(dict(zip("RGBA", values.transpose(2, 0, 1), strict=False)), path, self._exr.colour_header)
 
 
-@contextmanager
-def _named(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Unusable as error:
-        raise InputError(f"{path} cannot be used. {error}") from error
-
-
-def _checked(pixels: Array, size: tuple[int, int] | None, path: Path) -> Array:
+def _checked(pixels: Numbers, size: tuple[int, int] | None, path: Path) -> Numbers:
     height, width = pixels.shape[:2]
     if size and size != (width, height):
         raise InputError(f"{path} is {width}x{height}, and the sequence's first frame is {size[0]}x{size[1]}.")
@@ -125,7 +116,7 @@ def read_sequence(footage: Footage, tell: Callable[[str], None]) -> Iterator[Int
     if missing := max(files) - min(files) + 1 - len(files):
         tell(f"{missing} frames are missing from the sequence. They have no camera and no plate.")
     if not _is_exr(footage.path):
-        with _named(files[min(files)]), opened(files[min(files)]) as first:
+        with refused(f"{files[min(files)]} cannot be used."), opened(files[min(files)]) as first:
             return (IntegerStill(*file, size, first.to_srgb) for file in files.items())
     gain = gain_for(read_exr(files[min(files)]).values)
     return (ExrStill(*file, size, gain) for file in files.items())

@@ -13,7 +13,7 @@ import av
 import numpy as np
 
 from ...camera.view import resize
-from ...core.values import Array
+from ...core.arrays import Ints, Numbers, UInt8
 from ...errors import InputError
 from ..colour import SRGB, coded, eight_bits
 from ..frames import is_deep, rgb_of, turned
@@ -47,19 +47,19 @@ class VideoStill:
     def name(self) -> str:
         return f"{self.index:06}.jpg"
 
-    def grey(self) -> Array:
+    def grey(self) -> UInt8:
         return self._upright(self.frame.to_ndarray(format="gray", threads=1))
 
-    def viewable(self) -> Array:
+    def viewable(self) -> UInt8:
         return eight_bits(self.values())
 
-    def values(self) -> Array:
+    def values(self) -> Ints:
         return self._upright(coded(self.frame.color_primaries, self.frame.color_trc)(rgb_of(self.frame)))
 
-    def save_like(self, values: Array, path: Path) -> None:
+    def save_like(self, values: UInt8, path: Path) -> None:
         save_integers(values, path)
 
-    def _upright(self, stored: Array) -> Array:
+    def _upright(self, stored: Numbers) -> Numbers:
         pixels, size = turned(stored, *self.turn), (self.footage.width, self.footage.height)
         return pixels if pixels.shape[1::-1] == size else resize(pixels, *size)
 

@@ -11,8 +11,8 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from ...camera.view import View, resize
+from ...core.arrays import Float64, UInt8
 from ...core.threads import WORKERS, each
-from ...core.values import Array
 from ..interface import Guess
 from .backbone import PATCH
 from .network import WIDTHS, read_network
@@ -39,7 +39,7 @@ class DepthAnything3:
         return weights + self._width * (count * _BYTES_PER_PICTURE + threads * _BYTES_PER_THREAD)
 
     def predict(
-        self, pictures: Sequence[Array], known: Sequence[View] | None = None, reference: int | None = None
+        self, pictures: Sequence[UInt8], known: Sequence[View] | None = None, reference: int | None = None
     ) -> list[Guess]:
         """As `Geometer.predict`. Without known cameras, the frame is about that of picture number `reference`."""
         shrunk = list(each(_shrink, pictures))
@@ -60,11 +60,11 @@ class DepthAnything3:
             guesses.append(Guess(view, depth, confidence))
         return guesses
 
-    def _image(self, pixels: Array) -> torch.Tensor:
+    def _image(self, pixels: UInt8) -> torch.Tensor:
         return torch.from_numpy((pixels / np.float32(255) - _MEAN) / _SPREAD).to(self._device).permute(2, 0, 1)
 
 
-def _shrink(picture: Array) -> Array:
+def _shrink(picture: UInt8) -> UInt8:
     """To the long side, and then to whole patches, in the two steps that the makers take."""
     scale = LONG_SIDE / max(picture.shape[:2])
     width, height = (max(1, round(side * scale)) for side in picture.shape[1::-1])
@@ -84,18 +84,18 @@ def _windows(sizes: Sequence[tuple[int, ...]]) -> list[Window]:
     return [(middle(height, rows), middle(width, columns)) for height, width in sizes]
 
 
-def _half_sides(window: Window) -> Array:
+def _half_sides(window: Window) -> Float64:
     return np.array([side.stop - side.start for side in window]) / 2
 
 
-def _offsets(views: Sequence[View]) -> Array:
+def _offsets(views: Sequence[View]) -> Float64:
     """Of the centres from the first. All zero for a camera that only turns."""
     centres = np.array([view.centre for view in views])
     offsets = centres - centres[0]
     return offsets * (np.abs(offsets).max() > _ROUNDING * np.abs(centres).max())
 
 
-def _encode(views: Sequence[View], windows: Sequence[Window]) -> Array:
+def _encode(views: Sequence[View], windows: Sequence[Window]) -> Float64:
     """The cameras as seen from the first, with their median distance from it as the unit."""
     centres = _offsets(views) @ views[0].rotation.T
     distances = np.sort(np.linalg.norm(centres, axis=1))
@@ -108,7 +108,7 @@ def _encode(views: Sequence[View], windows: Sequence[Window]) -> Array:
     return np.column_stack([centres / unit, turns, fields])
 
 
-def _decode(camera: Array, picture: Array, window: Window) -> View:
+def _decode(camera: Float64, picture: UInt8, window: Window) -> View:
     height, width = picture.shape[:2]
     rotation = Rotation.from_quat(camera[3:7]).as_matrix().T
     fy, fx = _half_sides(window) / np.maximum(np.tan(camera[7:] / 2), _LEAST_TANGENT)

@@ -12,14 +12,8 @@ from ...core.arrays import Bools, Float64, Int32, Int64, Ints
 
 
 @dataclass(frozen=True)
-class Observations:
-    camera: Int32  # (n,)
-    point: Int32  # (n,)
-    xy: Float64  # (n, 2) pixels
-    weight: Float64  # (n,) what its error is multiplied by
-
-    def __len__(self) -> int:
-        return len(self.xy)
+class Table:
+    """Arrays that each have a row for the same things."""
 
     def __add__(self, other: Self) -> Self:
         return replace(self, **{name: np.concatenate([own, getattr(other, name)]) for name, own in self._columns()})
@@ -31,6 +25,17 @@ class Observations:
 
     def _columns(self) -> list[tuple[str, Any]]:
         return [(f.name, value) for f in fields(self) if isinstance(value := getattr(self, f.name), np.ndarray)]
+
+
+@dataclass(frozen=True)
+class Observations(Table):
+    camera: Int32  # (n,)
+    point: Int32  # (n,)
+    xy: Float64  # (n, 2) pixels
+    weight: Float64  # (n,) what its error is multiplied by
+
+    def __len__(self) -> int:
+        return len(self.xy)
 
 
 @dataclass(frozen=True)

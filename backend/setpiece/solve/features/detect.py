@@ -13,9 +13,10 @@ import cv2
 import numpy as np
 
 from ...camera.view import resize
+from ...core.arrays import Bools, Float32, Float64, Int32, Ints, Numbers, UInt8
 from ...core.kernels import kernel
 from ...core.threads import each
-from ...core.values import Array, Photo
+from ...core.values import Photo
 from ...ingest.photos import read_mask, read_pixels
 from .sift import sift
 
@@ -39,19 +40,19 @@ _BRIGHT = 99.5  # the percentile that becomes white, so that a dark photo has as
 
 @dataclass(frozen=True)
 class WorkingImage:
-    grey: Array  # (h, w) uint8, at least as large as the working size
-    thumbnail: Array  # (h, w, 3) uint8
+    grey: UInt8  # (h, w) uint8, at least as large as the working size
+    thumbnail: UInt8  # (h, w, 3) uint8
     size: tuple[float, float]  # width and height in working pixels
     effort: float  # a factor on the pixels that are searched
-    clearance: Array | None = None  # (h, w) float32 at any size: working pixels to the nearest that is to be ignored
+    clearance: Float32 | None = None  # (h, w) float32 at any size: working pixels to the nearest that is to be ignored
 
-    def is_clear(self, xy: Array, reach: Array | float) -> Array:
+    def is_clear(self, xy: Float64, reach: Float64 | float) -> Bools:
         """Which of the (n, 2) places have no ignored pixel within `reach`. Both are in working pixels."""
         if self.clearance is None:
             return np.ones(len(xy), np.bool_)
         return self.at(self.clearance, xy) > reach
 
-    def at(self, image: Array, xy: Array) -> Array:
+    def at(self, image: Numbers, xy: Float64) -> Numbers:
         """The pixels of an image of any size that covers the picture."""
         size = np.array(image.shape[1::-1])
         column, row = (xy / self.size * size).astype(int).clip(0, size - 1).T
@@ -60,13 +61,13 @@ class WorkingImage:
 
 @dataclass(frozen=True)
 class Features:
-    xy: Array  # (n, 2) working pixels
-    frames: Array  # (n, 2, 2): from a descriptor's own axes, in diameters, to working pixels
-    descriptors: Array  # (n, 128) uint8 RootSIFT of length `sift.DESCRIPTOR_LENGTH`
-    sites: Array  # (n,) int32: the first feature at the same spot; tracks join these
+    xy: Float64  # (n, 2) working pixels
+    frames: Float64  # (n, 2, 2): from a descriptor's own axes, in diameters, to working pixels
+    descriptors: UInt8  # (n, 128) uint8 RootSIFT of length `sift.DESCRIPTOR_LENGTH`
+    sites: Ints  # (n,) int32: the first feature at the same spot; tracks join these
 
     @property
-    def diameters(self) -> Array:
+    def diameters(self) -> Float64:
         return np.sqrt(np.abs(np.linalg.det(self.frames)))
 
 
@@ -91,7 +92,7 @@ def read_picture(photo: Photo, photo_count: int) -> WorkingImage:
     return WorkingImage(grey, thumbnail, size, effort, clearance)
 
 
-def clearance_of(ignored: Array, size: tuple[float, float]) -> Array:
+def clearance_of(ignored: Bools, size: tuple[float, float]) -> Float32:
     """For `WorkingImage`, from (h, w) bool at any size."""
     coarse = resize(ignored.astype(np.float32), *(math.ceil(side / _CLEARANCE_STEP) for side in size))
     return (cv2.distanceTransform((coarse <= 0).view(np.uint8), cv2.DIST_L2, 5) - 1) * _CLEARANCE_STEP
@@ -102,7 +103,7 @@ def detect(picture: WorkingImage) -> Features:
     return _joined(picture, [_sift(image, to_working, _count(picture))])
 
 
-def without(picture: WorkingImage, features: Features, places: Array) -> tuple[WorkingImage, Features]:
+def without(picture: WorkingImage, features: Features, places: Float64) -> tuple[WorkingImage, Features]:
     """Both with the surroundings of (n, 2) places ignored."""
     ignored = np.zeros((math.ceil(picture.size[1]), math.ceil(picture.size[0])), np.bool_)
     ignored[tuple(places.astype(int).T[::-1])] = True
@@ -125,7 +126,7 @@ def _count(picture: WorkingImage) -> int:
     return round(max(_FEWEST_FEATURES, _FEATURES * math.prod(picture.size) / WORKING_PIXELS) * picture.effort**0.5)
 
 
-def _search_image(picture: WorkingImage) -> tuple[Array, Array]:
+def _search_image(picture: WorkingImage) -> tuple[Float32, Float64]:
     """And the (3, 3) map from its pixels to working pixels."""
     zoom = min(2, math.sqrt(picture.effort * _SEARCH_PIXELS / math.prod(picture.size)))
     size = (round(picture.size[0] * zoom), round(picture.size[1] * zoom))
@@ -135,7 +136,7 @@ def _search_image(picture: WorkingImage) -> tuple[Array, Array]:
     return image, np.diag([picture.size[0] / size[0], picture.size[1] / size[1], 1])
 
 
-def _slanted(image: Array, to_working: Array, degrees: float, count: int) -> tuple[Array, Array, Array]:
+def _slanted(image: Float32, to_working: Float64, degrees: float, count: int) -> tuple[Float64, Float64, UInt8]:
     turn = np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1), [0, 0, 1]])
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * image.shape[::-1] @ turn[:2, :2].T
     turn[:2, 2] = -corners.min(axis=0)
@@ -148,12 +149,12 @@ def _slanted(image: Array, to_working: Array, degrees: float, count: int) -> tup
     return _sift(squeezed, back, count)
 
 
-def _sift(image: Array, to_working: Array, count: int) -> tuple[Array, Array, Array]:
+def _sift(image: Float32, to_working: Float64, count: int) -> tuple[Float64, Float64, UInt8]:
     xy, frames, descriptors = sift(image, count)
     return xy @ to_working[:2, :2].T + to_working[:2, 2], to_working[:2, :2] @ frames, descriptors
 
 
-def _joined(picture: WorkingImage, parts: list[tuple[Array, Array, Array]]) -> Features:
+def _joined(picture: WorkingImage, parts: list[tuple[Float64, Float64, UInt8]]) -> Features:
     xy, frames, descriptors = (np.concatenate(column) for column in zip(*parts, strict=True))
     inside = ((xy > 0) & (xy < picture.size)).all(axis=1)
     inside &= picture.is_clear(xy, REACH * np.sqrt(np.abs(np.linalg.det(frames))))
@@ -164,7 +165,7 @@ def _joined(picture: WorkingImage, parts: list[tuple[Array, Array, Array]]) -> F
 
 
 @kernel
-def _find_sites(xy: Array, owners: Array, sites: Array) -> None:
+def _find_sites(xy: Float64, owners: Int32, sites: Int32) -> None:
     """Each feature joins an earlier one that is within about a pixel, or else claims the 3x3 pixels around it."""
     for feature in range(len(xy)):
         row, column = int(xy[feature, 1]) + 1, int(xy[feature, 0]) + 1

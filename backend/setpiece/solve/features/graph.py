@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ...core.arrays import Float64
 from ...core.threads import each
-from ...core.values import Array, Photo
+from ...core.values import Photo
 from ...events import Advance
 from ..bundle.observations import Tracks
 from .detect import Features, WorkingImage, detect, read_picture, with_slants, without
@@ -53,7 +54,7 @@ class Graph:
     def tracks(self) -> Tracks:
         return join(self.features, self.matches)
 
-    def shared(self, photo: int, other: int) -> tuple[Array, Array]:
+    def shared(self, photo: int, other: int) -> tuple[Float64, Float64]:
         """Where each of two matched photos sees what they share."""
         sites = self.matches[photo, other].sites if photo < other else self.matches[other, photo].sites[:, ::-1]
         return self.features[photo].xy[sites[:, 0]], self.features[other].xy[sites[:, 1]]

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pycolmap
 
-from ...core.arrays import unit
+from ...core.arrays import Bools, Float32, Float64, Int32, Int64, Ints, unit
 from ...core.kernels import inline, kernel
-from ...core.values import Array
 from .detect import Features
 
 MIN_MATCHES = 12  # seven fit any epipolar geometry
@@ -28,11 +27,11 @@ _WARP_SLACK = 0.5  # between two neighbours' local warps, relative to their size
 
 @dataclass(frozen=True)
 class Matches:
-    sites: Array  # (m, 2) int32, in the first and the second photo
-    fundamental: Array  # (3, 3), from a point in the first to a line in the second
+    sites: Ints  # (m, 2) int32, in the first and the second photo
+    fundamental: Float64  # (3, 3), from a point in the first to a line in the second
 
 
-def match(first: Features, second: Features, axes: Array) -> Matches | None:
+def match(first: Features, second: Features, axes: Float32) -> Matches | None:
     if min(len(first.xy), len(second.xy)) < MIN_MATCHES:
         return None
     a, b = nearest(unit(first.descriptors @ axes), unit(second.descriptors @ axes), second.xy)
@@ -57,12 +56,12 @@ def ransac(error: float, trials: int) -> pycolmap.RANSACOptions:
     return options
 
 
-def principal_axes(sample: Array) -> Array:
+def principal_axes(sample: Float32) -> Float32:
     """(128, 64): the directions in which descriptors differ most. Matching along these alone takes half the time."""
     return np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -_DIMENSIONS:])
 
 
-def nearest(rows: Array, columns: Array, xy: Array) -> tuple[Array, Array]:
+def nearest(rows: Float32, columns: Float32, xy: Float64) -> tuple[Int64, Int32]:
     """Indices of unit vectors that are each other's nearest, and clearly nearer than a column elsewhere in `xy`."""
     best, scores = np.empty(len(rows), np.int32), np.empty((len(rows), 2), np.int32)
     column_best = np.zeros(len(columns), np.int32)
@@ -76,7 +75,7 @@ def nearest(rows: Array, columns: Array, xy: Array) -> tuple[Array, Array]:
     return clear, best[clear]
 
 
-def _one_to_one(first: Features, second: Features, a: Array, b: Array) -> tuple[Array, Array]:
+def _one_to_one(first: Features, second: Features, a: Int64, b: Int32) -> tuple[Int64, Int32]:
     """The earliest match of each site."""
     keep = np.sort(np.unique(first.sites[a], return_index=True)[1])
     keep = keep[np.unique(second.sites[b[keep]], return_index=True)[1]]
@@ -84,7 +83,7 @@ def _one_to_one(first: Features, second: Features, a: Array, b: Array) -> tuple[
 
 
 @inline
-def _raise_to(column_best: Array, values: Array, start: int, stop: int) -> int:
+def _raise_to(column_best: Int32, values: Int32, start: int, stop: int) -> int:
     """Raises a run of `column_best` to `values`, and returns the highest of those."""
     highest = values[start]
     for column in range(np.uint64(start), np.uint64(stop)):
@@ -93,7 +92,7 @@ def _raise_to(column_best: Array, values: Array, start: int, stop: int) -> int:
 
 
 @kernel
-def _best_two(similarity: Array, xy: Array, best: Array, scores: Array, column_best: Array) -> None:
+def _best_two(similarity: Int32, xy: Float64, best: Int32, scores: Int32, column_best: Int32) -> None:
     """Per row of `similarity`: its best column, that score, and the best score at another spot of `xy`."""
     width = similarity.shape[1]
     highest = np.empty(-(-width // _RUN), np.int32)
@@ -116,7 +115,7 @@ def _best_two(similarity: Array, xy: Array, best: Array, scores: Array, column_b
 
 
 @inline
-def _supports(first: Array, second: Array, warps: Array, one: int, other: int) -> bool:
+def _supports(first: Float64, second: Float64, warps: Float64, one: int, other: int) -> bool:
     dx, dy = first[other, 0] - first[one, 0], first[other, 1] - first[one, 1]
     if not 9 < dx * dx + dy * dy < _NEIGHBOURHOOD**2:
         return False
@@ -132,7 +131,7 @@ def _supports(first: Array, second: Array, warps: Array, one: int, other: int) -
 
 
 @kernel
-def _agreement(first: Array, second: Array, warps: Array, agree: Array) -> None:
+def _agreement(first: Float64, second: Float64, warps: Float64, agree: Bools) -> None:
     """Marks the matches whose (2, 2) local warps predict where nearby matches go. `first` is sorted by x."""
     start = 0
     for one in range(len(first)):

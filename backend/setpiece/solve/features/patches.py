@@ -13,9 +13,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ...core.arrays import Float32, Float64, Int64, UInt8
 from ...core.kernels import f32, inline, invert, kernel
 from ...core.threads import each
-from ...core.values import Array
 from .detect import WorkingImage
 
 RADIUS = 7
@@ -38,9 +38,9 @@ _WINDOW /= _WINDOW.sum()
 class Pyramids(NamedTuple):
     """Every photo at several sizes, in one array, so that a kernel can follow a point through them."""
 
-    pixels: Array  # (n,) uint8
-    layout: Array  # (photos, levels, 3): start, width, height
-    zoom: Array  # (photos, 2): pixels of the first level in a working pixel
+    pixels: UInt8  # (n,) uint8
+    layout: Int64  # (photos, levels, 3): start, width, height
+    zoom: Float64  # (photos, 2): pixels of the first level in a working pixel
 
 
 def stack(pictures: Sequence[WorkingImage]) -> Pyramids:
@@ -60,13 +60,13 @@ def stack(pictures: Sequence[WorkingImage]) -> Pyramids:
 
 
 @inline
-def step_of(warp: Array) -> float:
+def step_of(warp: Float64) -> float:
     """The size of a grid step in working pixels."""
     return math.sqrt(abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0]))
 
 
 @kernel
-def sample(pyramids: Pyramids, photo: int, warp: Array, radius: int, out: Array) -> bool:
+def sample(pyramids: Pyramids, photo: int, warp: Float64, radius: int, out: Float32) -> bool:
     """The grid up to `radius`, row by row, from the level that suits its step. False if it leaves the picture."""
     zoom_x, zoom_y, level = pyramids.zoom[photo, 0], pyramids.zoom[photo, 1], 0
     while level < _LEVELS - 1 and step_of(warp) * zoom_x > 1.8 * (1 << level):
@@ -97,7 +97,7 @@ def sample(pyramids: Pyramids, photo: int, warp: Array, radius: int, out: Array)
 
 
 @inline
-def _dot(first: Array, second: Array) -> float:
+def _dot(first: Float32, second: Float32) -> float:
     total = f32(0)
     for index in range(len(first)):
         total += first[index] * second[index]
@@ -105,7 +105,7 @@ def _dot(first: Array, second: Array) -> float:
 
 
 @inline
-def _weighted_dot(first: Array, second: Array) -> float:
+def _weighted_dot(first: Float32, second: Float32) -> float:
     total = f32(0)
     for index in range(len(first)):
         total += first[index] * second[index] * _WINDOW[index]
@@ -113,13 +113,13 @@ def _weighted_dot(first: Array, second: Array) -> float:
 
 
 @inline
-def _add(target: Array, factor: float, source: Array) -> None:
+def _add(target: Float32, factor: float, source: Float32) -> None:
     for index in range(len(target)):
         target[index] += f32(factor) * source[index]
 
 
 @inline
-def _standardise(values: Array) -> float:
+def _standardise(values: Float32) -> float:
     """To a mean of zero and a deviation of one under the window; returns the deviation that they had."""
     mean = _dot(values, _WINDOW)
     for index in range(len(values)):
@@ -131,7 +131,7 @@ def _standardise(values: Array) -> float:
 
 
 @kernel
-def prepare(pyramids: Pyramids, photo: int, warp: Array, template: Array) -> float:
+def prepare(pyramids: Pyramids, photo: int, warp: Float64, template: Float32) -> float:
     """Fills `template`; returns how far, in squared grid steps, a unit of mismatch moves it. NaN off the picture."""
     wide = np.empty((SIDE + 2) ** 2, np.float32)
     if not sample(pyramids, photo, warp, RADIUS + 1, wide):
@@ -160,7 +160,7 @@ def prepare(pyramids: Pyramids, photo: int, warp: Array, template: Array) -> flo
 
 
 @kernel
-def follow(pyramids: Pyramids, photo: int, template: Array, warp: Array, values: Array) -> float:
+def follow(pyramids: Pyramids, photo: int, template: Float32, warp: Float64, values: Float32) -> float:
     """Moves `warp` onto the template's patch. Returns their correlation, or 0 if it does not settle."""
     for attempt in range(_STEPS):
         if not sample(pyramids, photo, warp, RADIUS, values):

@@ -11,8 +11,8 @@ import math
 import cv2
 import numpy as np
 
+from ...core.arrays import Bools, Float32, Float64, Int64, UInt8
 from ...core.kernels import bilinear, f32, inline, kernel
-from ...core.values import Array
 
 DESCRIPTOR_LENGTH = 512
 
@@ -28,7 +28,7 @@ _SECOND_TURN = 0.8  # a second orientation this strong gives a second feature
 _GRID = 16  # samples along a descriptor's side, which is 15 sigmas
 
 
-def sift(image: Array, count: int) -> tuple[Array, Array, Array]:
+def sift(image: Float32, count: int) -> tuple[Float64, Float64, UInt8]:
     """About `count` features: positions (n, 2), frames (n, 2, 2) two sigmas long, and descriptors (n, 128) uint8."""
     octaves = _scale_space(image)
     blobs = [_blobs(layers) for layers in octaves]
@@ -47,9 +47,9 @@ def sift(image: Array, count: int) -> tuple[Array, Array, Array]:
     return np.column_stack([x, y]), frames, np.concatenate(descriptors)
 
 
-def _scale_space(image: Array) -> list[Array]:
+def _scale_space(image: Float32) -> list[Float32]:
     """Each octave's (6, h, w) ever more blurred layers."""
-    octaves: list[Array] = []
+    octaves: list[Float32] = []
     base = _blur(image.astype(np.float32), _BLURS[0])
     while not octaves or min(base.shape) > 6 * _BORDER:
         layers = np.empty((len(_SIGMAS), *base.shape), np.float32)
@@ -61,18 +61,18 @@ def _scale_space(image: Array) -> list[Array]:
     return octaves
 
 
-def _blur(image: Array, sigma: float, out: Array | None = None) -> Array:
+def _blur(image: Float32, sigma: float, out: Float32 | None = None) -> Float32:
     side = 2 * round(2.8 * sigma) + 1
     return cv2.GaussianBlur(image, (side, side), sigma, dst=out)
 
 
-def _blobs(layers: Array) -> Array:
+def _blobs(layers: Float32) -> Float64:
     """(n, 4): x, y, fractional layer and strength of the extrema of the layers' differences."""
     found = np.empty((layers[0].size // 16 + 1, 4))
     return found[: _extrema(layers, found)].copy()
 
 
-def _choose(places: Array, strengths: Array, count: int) -> Array:
+def _choose(places: Float64, strengths: Float64, count: int) -> Int64:
     """`places` run from 0 to 1."""
     cells = (places * _CELLS).astype(int) @ [1, _CELLS + 1]
     order = np.lexsort((-strengths, cells))
@@ -81,12 +81,12 @@ def _choose(places: Array, strengths: Array, count: int) -> Array:
 
 
 @inline
-def _difference(layers: Array, layer: int, y: int, x: int) -> float:
+def _difference(layers: Float32, layer: int, y: int, x: int) -> float:
     return layers[layer + 1, y, x] - layers[layer, y, x]
 
 
 @inline
-def _flag_row(rows: Array, y: int, flags: Array) -> None:
+def _flag_row(rows: Float32, y: int, flags: Bools) -> None:
     """Which pixels of a row are extrema in their own layer. `rows` holds the last three rows of differences."""
     above, here, below = rows[(y - 1) % 3], rows[y % 3], rows[(y + 1) % 3]
     for x in range(len(flags) - 2):
@@ -96,7 +96,7 @@ def _flag_row(rows: Array, y: int, flags: Array) -> None:
 
 
 @inline
-def _beats_other_layers(layers: Array, layer: int, y: int, x: int) -> bool:
+def _beats_other_layers(layers: Float32, layer: int, y: int, x: int) -> bool:
     value = _difference(layers, layer, y, x)
     for other in (layer - 1, layer + 1):
         for row in range(y - 1, y + 2):
@@ -107,7 +107,7 @@ def _beats_other_layers(layers: Array, layer: int, y: int, x: int) -> bool:
 
 
 @inline
-def _locate(layers: Array, layer: int, y: int, x: int, blob: Array) -> bool:
+def _locate(layers: Float32, layer: int, y: int, x: int, blob: Float64) -> bool:
     """Fits a parabola to an extremum. False for one on an edge."""
     value = _difference(layers, layer, y, x)
     left, right = _difference(layers, layer, y, x - 1), _difference(layers, layer, y, x + 1)
@@ -126,7 +126,7 @@ def _locate(layers: Array, layer: int, y: int, x: int, blob: Array) -> bool:
 
 
 @kernel
-def _extrema(layers: Array, found: Array) -> int:
+def _extrema(layers: Float32, found: Float64) -> int:
     _, height, width = layers.shape
     count, rows, flags = 0, np.empty((3, width), np.float32), np.zeros(width, np.bool_)
     for layer in range(1, _LAYERS + 1):
@@ -154,7 +154,7 @@ def _turns(y: float, x: float) -> float:
 
 
 @kernel
-def _gradients(image: Array, x: float, y: float, cos: float, sin: float, side: int, out: Array) -> None:
+def _gradients(image: Float32, x: float, y: float, cos: float, sin: float, side: int, out: Float32) -> None:
     """On a turned grid with a step of (cos, sin): rows 0 and 1 of `out` get lengths and turns, `side + 2` a line."""
     wide, samples, lengths, turns = side + 2, out[2], out[0], out[1]
     for row in range(wide):
@@ -167,7 +167,7 @@ def _gradients(image: Array, x: float, y: float, cos: float, sin: float, side: i
         lengths[at], turns[at] = math.sqrt(dx * dx + dy * dy), _turns(dy, dx)
 
 
-def _window(side: int, sigma: float) -> Array:
+def _window(side: int, sigma: float) -> Float32:
     along = np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2) / sigma) ** 2)
     return np.outer(along, along).astype(np.float32)
 
@@ -177,7 +177,7 @@ _POOL = np.maximum(1 - np.abs((np.arange(_GRID)[:, None] + 0.5) * 5 / _GRID - 1 
 
 
 @inline
-def _turn_histogram(gradients: Array, histogram: Array) -> None:
+def _turn_histogram(gradients: Float32, histogram: Float32) -> None:
     histogram[:] = 0
     for row in range(_TURN_GRID):
         for column in range(_TURN_GRID):
@@ -193,7 +193,7 @@ def _turn_histogram(gradients: Array, histogram: Array) -> None:
 
 
 @inline
-def _pool(gradients: Array, line: Array, histogram: Array) -> None:
+def _pool(gradients: Float32, line: Float32, histogram: Float32) -> None:
     """4 x 4 cells of 8 directions, each sample shared among its nearest."""
     histogram[:] = 0
     for row in range(_GRID):
@@ -212,7 +212,7 @@ def _pool(gradients: Array, line: Array, histogram: Array) -> None:
 
 
 @inline
-def _root(histogram: Array, descriptor: Array) -> None:
+def _root(histogram: Float32, descriptor: UInt8) -> None:
     squares = total = f32(1e-12)
     for at in range(128):
         squares += histogram[at] ** 2
@@ -224,7 +224,7 @@ def _root(histogram: Array, descriptor: Array) -> None:
 
 
 @kernel
-def _describe(layers: Array, blobs: Array, shapes: Array, descriptors: Array) -> int:
+def _describe(layers: Float32, blobs: Float64, shapes: Float64, descriptors: UInt8) -> int:
     """Up to two features a blob. `shapes` gets x, y, and sigma times the cosine and the sine of the orientation."""
     gradients, turns = np.zeros((3, (_GRID + 2) ** 2), np.float32), np.empty(_TURN_BINS, np.float32)
     line, histogram, count = np.empty(32, np.float32), np.empty(128, np.float32), 0

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...core.values import Array
+from ...core.arrays import Float64
 from .detect import Features
 from .sift import DESCRIPTOR_LENGTH
 
@@ -18,7 +18,7 @@ _FEWEST = 12  # fewer are the point that a rig turns about
 _CELLS = 8  # along each side
 
 
-def still_places(features: Sequence[Features]) -> Array:
+def still_places(features: Sequence[Features]) -> Float64:
     """(n, 2): where one feature recurs in most of the photos, which are of one size."""
     some = [one for one in features[:: -(-len(features) // _COMPARED)] if len(one.xy)]
     trees, found = [KDTree(one.xy) for one in some], [np.zeros((0, 2))]
@@ -34,5 +34,5 @@ def still_places(features: Sequence[Features]) -> Array:
     return places if len(places) >= _FEWEST * len(some) else places[:0]
 
 
-def share_of_frame(places: Array, size: tuple[float, float]) -> float:
+def share_of_frame(places: Float64, size: tuple[float, float]) -> float:
     return len(np.unique((places / size * _CELLS).astype(int), axis=0)) / _CELLS**2

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ...core.arrays import Int32, Int64
 from ...core.kernels import inline, kernel
-from ...core.values import Array
 from ..bundle.observations import Tracks
 from .detect import Features
 from .matching import Matches
@@ -35,7 +35,7 @@ def join(features: Sequence[Features], matches: Mapping[Pair, Matches]) -> Track
 
 
 @inline
-def _mark(start: int, photo: Array, following: Array, marks: Array, mark: int) -> bool:
+def _mark(start: int, photo: Int32, following: Int64, marks: Int64, mark: int) -> bool:
     """Marks the photos of one track, and says whether any had that mark already."""
     node, clash = start, False
     while True:
@@ -47,7 +47,7 @@ def _mark(start: int, photo: Array, following: Array, marks: Array, mark: int) -
 
 
 @kernel
-def _link(links: Array, photo: Array, leader: Array, following: Array, marks: Array) -> None:
+def _link(links: Int64, photo: Int32, leader: Int64, following: Int64, marks: Int64) -> None:
     """Each track is a ring of nodes through `following`. Two rings merge unless they share a photo."""
     for link in range(len(links)):
         a, b = links[link, 0], links[link, 1]

@@ -10,7 +10,7 @@ import numpy as np
 from ...camera.intrinsics import FOCAL, by_role, centred, linear, to_intrinsics
 from ...camera.kernels import pixels_of
 from ...camera.models.base import Role
-from ...core.arrays import Float16, Float64
+from ...core.arrays import Float64, Floats
 from ...core.values import Photo
 from ...pretrained.chunks import ties_of
 from ...pretrained.corrections import CORRECTIONS, basis, depth_at, fit_corrections, surface_at
@@ -28,7 +28,7 @@ class DepthCameras(Reconstruction):
     """A held camera keeps its depth's scale too, which is the first of its corrections."""
 
     photos: tuple[Photo, ...]
-    depths: tuple[Float16, ...]
+    depths: tuple[Floats, ...]
     given_lenses: int  # so many of the first are held
 
     @property

@@ -9,7 +9,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...core.arrays import Float64
 from ...pretrained.corrections import CORRECTION_SIGMAS, basis
 from .correlation import tally
 from .layers import Layer
@@ -25,7 +25,7 @@ _FAR_SHIFT = 0.3  # of its votes, what a shift to the rim costs
 _ROUNDS = ((160, 1.0, 2, REACH), (200, 0.5, 2, 3), (200, 0.35, 1, 2), (200, 0.2, 1, 1))
 
 
-def likeliest_places(patches: Patches, target: Layer, shares: Array, seed: int) -> Array:
+def likeliest_places(patches: Patches, target: Layer, shares: Float64, seed: int) -> Float64:
     """(n, 2) in the target layer. `shares` are the patches' places in their own photo."""
     votes = ((patches.scores(target, patches.expected, REACH) - _FEWEST) / (1 - _FEWEST)).clip(0) ** 2
     motions, chance = _motions(patches, shares), np.random.default_rng(seed)
@@ -43,7 +43,7 @@ def likeliest_places(patches: Patches, target: Layer, shares: Array, seed: int) 
     return patches.expected + best
 
 
-def _motions(patches: Patches, shares: Array) -> Array:
+def _motions(patches: Patches, shares: Float64) -> Float64:
     """(m, n, 2) the ways in which the patches may move against each other, each by one standard deviation."""
     local = patches.expected - patches.expected.mean(axis=0)
     turns = [

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...core.arrays import Float32, Int64
 from ...core.kernels import f32, kernel
-from ...core.values import Array
 
 NOISE = 0.5  # 8-bit levels of contrast that every patch is taken to have, so that a blank one matches nothing
 
 
 @kernel
-def correlate(pixels: Array, contrast: Array, templates: Array, centres: Array, reach: int) -> Array:
+def correlate(pixels: Float32, contrast: Float32, templates: Float32, centres: Int64, reach: int) -> Float32:
     """(n, 2 reach + 1, 2 reach + 1) each template's correlation with the picture around its centre; 0 off the picture.
 
     `templates` (n, side, side, 3) have a mean of zero in each colour and a variance of one over all three.
@@ -41,7 +41,7 @@ def correlate(pixels: Array, contrast: Array, templates: Array, centres: Array, 
 
 
 @kernel
-def tally(votes: Array, offsets: Array, reach: int) -> Array:
+def tally(votes: Float32, offsets: Int64, reach: int) -> Float32:
     """(trials, 2 reach + 1, 2 reach + 1): for each trial and each common shift, the sum of the patches' votes.
 
     `votes` (n, span, span) are centred on no shift, and `offsets` (trials, n, 2) move each patch before the shift.

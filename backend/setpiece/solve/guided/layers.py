@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ...camera.view import resize
-from ...core.values import Array
+from ...core.arrays import Bools, Float32, Float64, Int64
 from ...ingest.photos import read_pixels
 from ...pretrained.corrections import depth_at
 from .cameras import DepthCameras
@@ -30,12 +30,12 @@ _EDGE_WORTH = 0.03  # against a corner of the same contrast
 
 @dataclass(frozen=True)
 class Layer:
-    pixels: Array  # (h, w, 3) float32
-    zoom: Array  # (2,) its pixels in a working pixel
-    contrast: Array  # (h, w) the root of the colours' summed variances in the patch around each pixel
-    spots: Array  # (n, 2) working pixels
-    surface: Array  # (n, 3) as `DepthCameras.surface`
-    whole: Array  # (n,) bool: its patch lies on one surface, and so looks alike from elsewhere
+    pixels: Float32  # (h, w, 3) float32
+    zoom: Float64  # (2,) its pixels in a working pixel
+    contrast: Float32  # (h, w) the root of the colours' summed variances in the patch around each pixel
+    spots: Float64  # (n, 2) working pixels
+    surface: Float64  # (n, 3) as `DepthCameras.surface`
+    whole: Bools  # (n,) bool: its patch lies on one surface, and so looks alike from elsewhere
 
 
 def read_layers(recon: DepthCameras, camera: int) -> tuple[Layer, ...]:
@@ -54,19 +54,19 @@ def read_layers(recon: DepthCameras, camera: int) -> tuple[Layer, ...]:
     return tuple(layers)
 
 
-def _is_whole(recon: DepthCameras, camera: int, spots: Array, surface: Array, reach: float) -> Array:
+def _is_whole(recon: DepthCameras, camera: int, spots: Float64, surface: Float64, reach: float) -> Bools:
     steps = 0.7 * reach * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
     around = depth_at(recon.depths[camera], (spots[:, None] + steps).reshape(-1, 2) / recon.sizes[camera])
     return (np.abs(around.reshape(-1, 4) - surface[:, :1] - surface[:, 1:] @ steps.T) < _STEP).all(axis=1)
 
 
-def _covariance(first: Array, second: Array, side: int = SIDE) -> Array:
+def _covariance(first: Float32, second: Float32, side: int = SIDE) -> Float32:
     """(h, w) over the square around each pixel, summed over the colours."""
     product, one, other = (cv2.blur(image, (side, side)) for image in (cv2.multiply(first, second), first, second))
     return cv2.transform(product - one * other, np.ones((1, 3)))
 
 
-def _spots(image: Array, cell: int) -> Array:
+def _spots(image: Float32, cell: int) -> Int64:
     """(n, 2) the best pixel of each cell. A gradient counts by how it varies, since an even ramp fits anywhere."""
     across, down = (cv2.Sobel(image, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     xx, xy, yy = (

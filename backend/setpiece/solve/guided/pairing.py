@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.values import Array
+from ...core.arrays import Float64, Int64
 from ...pretrained.chunks import grid
 from ..features.pairs import Pair
 from .adjust import Linked, adjust
@@ -39,7 +39,7 @@ class PairEvidence:
     links: dict[tuple[int, int], Links]
     expected: float  # patches that should have been found
     confirmed: int  # those that were, where they were expected
-    pinned: Array  # (2, 2) the sum of d dᵀ over the directions d in which such matches hold
+    pinned: Float64  # (2, 2) the sum of d dᵀ over the directions d in which such matches hold
 
     @property
     def agrees(self) -> bool:
@@ -134,8 +134,8 @@ class Matcher:
         return None
 
     def _links(
-        self, recon: DepthCameras, source: int, target: int, level: int, patches: Patches, places: Array
-    ) -> tuple[Links, Array]:
+        self, recon: DepthCameras, source: int, target: int, level: int, patches: Patches, places: Float64
+    ) -> tuple[Links, Int64]:
         """And which of the patches they are."""
         layer: Layer = self.layers(source)[level]
         found, there, roots = find(patches, self.layers(target)[level], places, _NEAR)

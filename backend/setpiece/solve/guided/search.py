@@ -8,7 +8,8 @@ from dataclasses import dataclass, fields
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...core.arrays import Float32, Float64, Int64
+from ..bundle.observations import Table
 from .cameras import DepthCameras
 from .correlation import correlate
 from .layers import RADIUS, SIDE, Layer
@@ -28,35 +29,29 @@ _STEPS = np.array([[0.0, 0.0], [1, 0], [0, 1]])
 
 
 @dataclass(frozen=True)
-class Patches:
+class Patches(Table):
     """Spots of a source photo, as a target photo should show them. Places are in the target layer's pixels."""
 
-    spots: Array  # (n,) indices into the source layer's
-    expected: Array  # (n, 2)
-    parallax: Array  # (n, 2) how the place changes with the logarithm of the depth
-    templates: Array  # (n, SIDE + 2, SIDE + 2, 3)
+    spots: Int64  # (n,) indices into the source layer's
+    expected: Float64  # (n, 2)
+    parallax: Float64  # (n, 2) how the place changes with the logarithm of the depth
+    templates: Float32  # (n, SIDE + 2, SIDE + 2, 3)
 
-    def rows(self, which: Array) -> Patches:
-        return Patches(*(getattr(self, field.name)[which] for field in fields(self)))
-
-    def scores(self, target: Layer, places: Array, reach: int) -> Array:
+    def scores(self, target: Layer, places: Float64, reach: int) -> Float32:
         templates = np.ascontiguousarray(self.templates[:, 1:-1, 1:-1])
         return correlate(target.pixels, target.contrast, templates, np.floor(places).astype(np.int64), reach)
 
 
 @dataclass(frozen=True)
-class Links:
+class Links(Table):
     """Points of a source photo, and where a target photo sees them, in working pixels."""
 
-    names: Array  # (n,) equal for one point of one source
-    here: Array  # (n, 2)
-    here_surface: Array  # (n, 3) as `DepthCameras.surface`; NaN says nothing
-    there: Array
-    there_surface: Array
-    roots: Array  # (n, 2, 2) times a miss in the target, that miss in expected errors. An edge's first row is zero
-
-    def rows(self, which: Array) -> Links:
-        return Links(*(getattr(self, field.name)[which] for field in fields(self)))
+    names: Int64  # (n,) equal for one point of one source
+    here: Float64  # (n, 2)
+    here_surface: Float64  # (n, 3) as `DepthCameras.surface`; NaN says nothing
+    there: Float64
+    there_surface: Float64
+    roots: Float64  # (n, 2, 2) times a miss in the target, that miss in expected errors. An edge's first row is zero
 
     @staticmethod
     def joined(parts: Sequence[Links]) -> Links:
@@ -101,7 +96,7 @@ def draw_patches(
     return patches.rows((contrast > _STRONG) & ~np.isnan(behind[spots]))
 
 
-def find(patches: Patches, target: Layer, places: Array, reach: int) -> tuple[Array, Array, Array]:
+def find(patches: Patches, target: Layer, places: Float64, reach: int) -> tuple[Int64, Float64, Float64]:
     """Which patches are found within `reach` of `places`, where in working pixels, and their `Links.roots`."""
     scores = patches.scores(target, places, reach)
     shifts = np.dstack(np.meshgrid(*[np.arange(-reach, reach + 1)] * 2)).reshape(-1, 2)
@@ -128,7 +123,7 @@ def find(patches: Patches, target: Layer, places: Array, reach: int) -> tuple[Ar
     return found[good], places[good] / target.zoom, _straightened(places[good], roots[good], axes[good, :, 1])
 
 
-def _straightened(places: Array, roots: Array, normals: Array) -> Array:
+def _straightened(places: Float64, roots: Float64, normals: Float32) -> Float64:
     """Matches along one line take its direction. Each one's own is a degree off, and together they could not slide."""
     strengths = np.linalg.norm(roots, axis=2)
     edges = np.flatnonzero(strengths[:, 0] < _EDGY * strengths[:, 1])
@@ -144,25 +139,25 @@ def _straightened(places: Array, roots: Array, normals: Array) -> Array:
     return roots
 
 
-def _sample(layer: Layer, places: Array) -> Array:
+def _sample(layer: Layer, places: Float64) -> Float32:
     """(n, SIDE + 2, SIDE + 2, 3) from (n, (SIDE + 2)², 2) places."""
     if not len(places):
         return np.zeros((0, *_GRID.shape[:2], 3), np.float32)
     taps = (places - 0.5).astype(np.float32)
-    values = cv2.remap(layer.pixels, taps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    values = cv2.remap(layer.pixels, taps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return values.reshape(-1, *_GRID.shape[:2], 3)
 
 
-def _inner(patches: Array) -> Array:
+def _inner(patches: Float32) -> Float32:
     return patches[:, 1:-1, 1:-1].reshape(len(patches), 3 * SIDE**2)
 
 
-def _means(flat: Array) -> Array:
+def _means(flat: Float32) -> Float32:
     """(..., 3) of each colour, for (..., 3 SIDE²) values."""
     return flat @ np.tile(np.eye(3, dtype=np.float32) / SIDE**2, (SIDE**2, 1))
 
 
-def _standardise(patches: Array) -> Array:
+def _standardise(patches: Float32) -> Float32:
     """To what `correlate` takes, in place. Returns the contrast that they had."""
     rows = patches.reshape(len(patches), 3 * (SIDE + 2) ** 2)
     rows -= np.tile(_means(_inner(patches)), (SIDE + 2) ** 2)
@@ -172,7 +167,7 @@ def _standardise(patches: Array) -> Array:
     return contrast
 
 
-def _slopes(templates: Array) -> Array:
+def _slopes(templates: Float32) -> Float32:
     """(n, 2, 3 SIDE²) gradients, less their means."""
     across, down = templates[:, 1:-1, 2:] - templates[:, 1:-1, :-2], templates[:, 2:, 1:-1] - templates[:, :-2, 1:-1]
     slopes = np.stack([across, down], axis=1).reshape(len(templates), 2, 3 * SIDE**2) / 2

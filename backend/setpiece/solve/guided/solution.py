@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.arrays import Bools
+from ...core.arrays import Bools, Int64
 from ...core.threads import each
-from ...core.values import Array, Placed, Solve
+from ...core.values import Placed, Solve
 from ...errors import InputError
 from ...events import Advance
 from ...pretrained.proposals import GuidedRequest
@@ -96,7 +96,7 @@ def _tied(recon: DepthCameras, seen: Matched, kept: Bools) -> Reconstruction:
     return replace(tied, poses=recon.poses, placed=kept.copy())
 
 
-def _added(held: Solve, found: Solve, lens_of: Array) -> Solve:
+def _added(held: Solve, found: Solve, lens_of: Int64) -> Solve:
     """`held` with the new cameras and points. `lens_of` counts found's cameras' lenses from held's first."""
     placed: dict[int, Placed] = {one.photo: one for one in held.placed}
     lenses, slots = list(held.lenses), {lens: lens for lens in range(len(held.lenses))}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...core.arrays import Bools, Float32, Float64
 from ..features.pairs import Pair
 from .cameras import DepthCameras
 from .layers import COARSE
@@ -26,9 +26,9 @@ _EXPOSURE, _TINT, _REST = 0.4, 0.08, 0.06
 
 @dataclass(frozen=True)
 class Verification:
-    checked: Array  # (cameras,) bool: matches tie it to the others
-    kept: Array  # those, and the cameras that nothing speaks against
-    contradicted: Array
+    checked: Bools  # (cameras,) bool: matches tie it to the others
+    kept: Bools  # those, and the cameras that nothing speaks against
+    contradicted: Bools
 
 
 def judge(matcher: Matcher, recon: DepthCameras, seen: Mapping[Pair, PairEvidence]) -> Verification:
@@ -53,7 +53,7 @@ def judge(matcher: Matcher, recon: DepthCameras, seen: Mapping[Pair, PairEvidenc
     return Verification(checked, kept, contradicted)
 
 
-def _between(camera: int, others: Array, seen: Mapping[Pair, PairEvidence]) -> list[Pair]:
+def _between(camera: int, others: Bools, seen: Mapping[Pair, PairEvidence]) -> list[Pair]:
     return [pair for pair in seen if camera in pair and others[sum(pair) - camera]]
 
 
@@ -61,7 +61,7 @@ def _totals(evidence: list[PairEvidence]) -> tuple[int, float]:
     return sum(one.confirmed for one in evidence), sum(one.expected for one in evidence)
 
 
-def _grown(start: Array, seen: Mapping[Pair, PairEvidence]) -> Array:
+def _grown(start: Bools, seen: Mapping[Pair, PairEvidence]) -> Bools:
     """With every camera that enough matches, in enough directions, tie to the group."""
     group, waiting = start.copy(), np.flatnonzero(start).tolist()
     while waiting:
@@ -94,7 +94,7 @@ def _look_alike(matcher: Matcher, recon: DepthCameras, pair: Pair) -> bool | Non
     )
 
 
-def _colours(matcher: Matcher, camera: int, xy: Array) -> Array:
+def _colours(matcher: Matcher, camera: int, xy: Float64) -> Float32:
     layer = matcher.layers(camera)[COARSE]
     column, row = (xy * layer.zoom).astype(int).T
     return np.log(cv2.blur(layer.pixels, (5, 5))[row, column] + 16)

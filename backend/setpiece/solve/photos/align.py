@@ -13,10 +13,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...camera.kernels import to_camera, to_pixel, to_ray, to_world
-from ...core.arrays import unit
+from ...core.arrays import Bools, Float64, Int32, Int64, unit
 from ...core.kernels import inline, kernel
 from ...core.threads import spread
-from ...core.values import Array
 from ...core.vectors import Vector, dot, row, times
 from ..bundle.observations import Tracks
 from ..bundle.reconstruction import Reconstruction
@@ -60,7 +59,7 @@ def aligned(recon: Reconstruction, pictures: Sequence[WorkingImage]) -> Reconstr
     return recon.over(_merged(old, source, targets, found), points)
 
 
-def _well_spread(recon: Reconstruction) -> Array:
+def _well_spread(recon: Reconstruction) -> Bools:
     """(tracks,) bool."""
     tracks = recon.tracks.rows(recon.inlier)
     across, down = (tracks.xy / recon.sizes[tracks.camera] * _CELLS).astype(int).T
@@ -71,7 +70,7 @@ def _well_spread(recon: Reconstruction) -> Array:
     return np.bincount(tracks.point[order[np.unique(cells[order], return_index=True)[1]]], minlength=tracks.count) > 0
 
 
-def _nearby(recon: Reconstruction) -> Array:
+def _nearby(recon: Reconstruction) -> Int64:
     """(photos, n): for each photo the others that frame most of its points from a like direction, padded with -1."""
     tracks, optics, centres = recon.tracks.rows(recon.inlier), recon.geometry.lenses, recon.centres
     sizes = recon.sizes
@@ -87,14 +86,16 @@ def _nearby(recon: Reconstruction) -> Array:
 
 
 @kernel
-def _drop_unframed(poses: Array, lenses: Array, sizes: Array, photos: Array, points: Array, scores: Array) -> None:
+def _drop_unframed(
+    poses: Float64, lenses: Float64, sizes: Float64, photos: Int32, points: Float64, scores: Float64
+) -> None:
     for index, photo in enumerate(photos):
         for point in range(len(points)):
             u, v = to_pixel(poses, lenses, photo, row(points, point))
             scores[index, point] *= 0 < u < sizes[photo, 0] and 0 < v < sizes[photo, 1]
 
 
-def _merged(old: Tracks, source: Array, targets: Array, found: Array) -> Tracks:
+def _merged(old: Tracks, source: Int64, targets: Int32, found: Float64) -> Tracks:
     """What the patches found, and SIFT's observations where they found nothing."""
     track, slot = np.nonzero(found[..., 2])
     old_weight = old.weight / _SIFT_ERROR
@@ -107,7 +108,7 @@ def _merged(old: Tracks, source: Array, targets: Array, found: Array) -> Tracks:
 
 
 @inline
-def _corners(poses: Array, lenses: Array, photo: int, warp: Array, local: Vector, corners: Array) -> None:
+def _corners(poses: Float64, lenses: Float64, photo: int, warp: Float64, local: Vector, corners: Float64) -> None:
     """World points of a patch that faces its photo: its centre, a step across, a step down, and 1% nearer."""
     for corner in range(4):
         x, y = warp[0, 2] + warp[0, 0] * (corner == 1), warp[1, 2] + warp[1, 1] * (corner == 2)
@@ -117,7 +118,7 @@ def _corners(poses: Array, lenses: Array, photo: int, warp: Array, local: Vector
 
 
 @inline
-def _expect(poses: Array, lenses: Array, photo: int, corners: Array, facing: Array) -> None:
+def _expect(poses: Float64, lenses: Float64, photo: int, corners: Float64, facing: Float64) -> None:
     """(2, 4): the warp of those corners into another photo, and how inverse depth moves them there."""
     u, v = to_pixel(poses, lenses, photo, row(corners, 0))
     facing[0, 2], facing[1, 2] = u, v
@@ -127,7 +128,7 @@ def _expect(poses: Array, lenses: Array, photo: int, corners: Array, facing: Arr
 
 
 @inline
-def _lean(facing: Array, slant: Array, warp: Array) -> None:
+def _lean(facing: Float64, slant: Float64, warp: Float64) -> None:
     """`slant` sums, over earlier photos, the patch's inverse depth across, down and at its centre, and their weight."""
     for axis in range(2):
         for column in range(3):
@@ -135,7 +136,7 @@ def _lean(facing: Array, slant: Array, warp: Array) -> None:
 
 
 @inline
-def _learn(facing: Array, warp: Array, slant: Array) -> None:
+def _learn(facing: Float64, warp: Float64, slant: Float64) -> None:
     for axis in range(2):
         slant[3] += facing[axis, 3] ** 2
         for column in range(2):
@@ -144,8 +145,8 @@ def _learn(facing: Array, warp: Array, slant: Array) -> None:
 
 @kernel
 def _align(
-    start: int, stop: int, pyramids: Pyramids, poses: Array, lenses: Array, points: Array,
-    sources: Array, xy: Array, steps: Array, targets: Array, found: Array,
+    start: int, stop: int, pyramids: Pyramids, poses: Float64, lenses: Float64, points: Float64,
+    sources: Int32, xy: Float64, steps: Float64, targets: Int32, found: Float64,
 ) -> None:  # fmt: skip
     """Fills `found` (points, targets, 3) with column, row and weight. Narrow angles come first and teach the slant."""
     template, values = np.empty(TEMPLATE_SHAPE, np.float32), np.empty(SIDE * SIDE, np.float32)

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...camera.intrinsics import CX, CY, FOCAL, centred
 from ...camera.lens import USUAL_FOCAL
-from ...core.values import Array, Photo
+from ...core.arrays import Float64, Int64
+from ...core.values import Photo
 from ..bundle.reconstruction import LensPrior
 from ..features.detect import working_pixel
 from ..features.graph import Graph
@@ -24,7 +25,7 @@ _FOCAL_HABIT = 0.1  # what a factor of e from the usual focal length costs, in s
 _FALSE_FOCAL, _FALSE_COST = 0.4, 0.25  # EXIF is not believed if it is a factor of 1.5 off and fits that much worse
 
 
-def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensPrior], Array]:
+def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensPrior], Int64]:
     """One lens for each `lens_hint`, and each photo's index among them."""
     hints = [f"{photo.lens_hint} {photo.focal_px}" if photo.focal_locked else photo.lens_hint for photo in photos]
     _, firsts, lens_of = np.unique(hints, return_index=True, return_inverse=True)
@@ -41,7 +42,7 @@ def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensPrior]
     return priors, lens_of
 
 
-def _is_false(claim: float, terms: Array, graph: Graph, pairs: Sequence[Pair]) -> bool:
+def _is_false(claim: float, terms: Float64, graph: Graph, pairs: Sequence[Pair]) -> bool:
     """Only pairs with relief can tell: a flat wall always looks like a panorama through a long lens."""
 
     def has_relief(pair: Pair) -> bool:
@@ -54,11 +55,11 @@ def _is_false(claim: float, terms: Array, graph: Graph, pairs: Sequence[Pair]) -
     return abs(claimed - best) > _FALSE_FOCAL and worse > better + _FALSE_COST
 
 
-def _likeliest(costs: Array) -> float:
+def _likeliest(costs: Float64) -> float:
     return float(_FOCAL_TRIALS[np.argmin(costs + _FOCAL_HABIT * _FOCAL_TRIALS**2)])
 
 
-def _focal_costs(terms: Array, graph: Graph, pairs: Sequence[Pair]) -> Array:
+def _focal_costs(terms: Float64, graph: Graph, pairs: Sequence[Pair]) -> Float64:
     """For each trial, how unlike essential matrices, whose singular values are equal, the pairs' come out."""
     if not (own := [graph.matches[pair] for pair in pairs]):
         return np.zeros(len(_FOCAL_TRIALS))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...core.arrays import Int64
 from ...core.threads import each
-from ...core.values import Array
 from ...events import Advance
 from ..bundle.reconstruction import Reconstruction
 from ..features.graph import Graph
@@ -85,7 +85,7 @@ def settle(recon: Reconstruction, tolerance: float = TOLERANCE) -> None:
     triangulate(recon, tolerance)
 
 
-def _place_next(recon: Reconstruction, graph: Graph, offers: Array, refused_at: Array) -> Reconstruction:
+def _place_next(recon: Reconstruction, graph: Graph, offers: Int64, refused_at: Int64) -> Reconstruction:
     """A batch of sure photos, or else one doubtful one. A photo is tried again only when it sees more points."""
     ranked = [int(p) for p in np.argsort(-offers, kind="stable") if offers[p] >= max(FEWEST_POINTS, refused_at[p] + 1)]
     best, room = 0, max(1, int(recon.placed.sum()) // 2)

@@ -10,7 +10,7 @@ import pycolmap
 from scipy.linalg import rq
 
 from ...camera.intrinsics import CX, CY, FOCAL, centred
-from ...core.values import Array
+from ...core.arrays import Bools, Float64
 from ..bundle.reconstruction import Reconstruction
 from ..features.graph import Graph
 from ..features.matching import ransac
@@ -102,7 +102,7 @@ def resect_linearly(recon: Reconstruction, photo: int) -> None:
         recon.poses, recon.lenses = trial.poses, trial.lenses
 
 
-def matches_fit(recon: Reconstruction, graph: Graph, photo: int, other: int) -> Array:
+def matches_fit(recon: Reconstruction, graph: Graph, photo: int, other: int) -> Bools:
     """Which matches of two placed photos agree with their cameras."""
     here, there = graph.shared(photo, other)
     errors = epipolar_errors(recon.poses[photo], recon.rays(photo, here), recon.poses[other], recon.rays(other, there))
@@ -113,7 +113,7 @@ def _from_exif(recon: Reconstruction, photo: int) -> bool:
     return recon.priors[recon.lens_of[photo]].from_exif
 
 
-def _known(recon: Reconstruction, photo: int) -> tuple[Array, Array]:
+def _known(recon: Reconstruction, photo: int) -> tuple[Float64, Float64]:
     """A photo's observations of known points, and those points."""
     rows = recon.tracks.of_camera(photo)
     rows = rows[recon.support[recon.tracks.point[rows]] > 0]
@@ -121,8 +121,8 @@ def _known(recon: Reconstruction, photo: int) -> tuple[Array, Array]:
 
 
 def _absolute_pose(
-    recon: Reconstruction, photo: int, xy: Array, points: Array, free_focal: bool
-) -> tuple[Array, float, int]:
+    recon: Reconstruction, photo: int, xy: Float64, points: Float64, free_focal: bool
+) -> tuple[Float64, float, int]:
     """The pose, the lens's FOCAL term and how many points fit them."""
     lens = recon.lenses[recon.lens_of[photo]]
     width, height = (round(side) for side in recon.priors[recon.lens_of[photo]].size)
@@ -139,8 +139,8 @@ def _absolute_pose(
 
 
 def _proposals(
-    recon: Reconstruction, graph: Graph, photo: int, partners: list[int], xy: Array, points: Array
-) -> Iterator[Array]:
+    recon: Reconstruction, graph: Graph, photo: int, partners: list[int], xy: Float64, points: Float64
+) -> Iterator[Float64]:
     if not partners:
         return
     pose, _, fitting = _absolute_pose(recon, photo, xy, points, False)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ...camera.intrinsics import FOCAL
-from ...core.values import Array
+from ...core.arrays import Float64
 from ..bundle.reconstruction import Reconstruction
 from ..features.graph import Graph
 from ..features.pairs import Pair
@@ -50,14 +50,14 @@ def readings(empty: Reconstruction, graph: Graph, pair: Pair) -> Iterator[Recons
         yield from _poses_of(longer, graph, pair)
 
 
-def _pair_rays(recon: Reconstruction, graph: Graph, pair: Pair) -> tuple[Array, Array]:
+def _pair_rays(recon: Reconstruction, graph: Graph, pair: Pair) -> tuple[Float64, Float64]:
     first, second = graph.shared(*pair)
     return recon.rays(pair[0], first), recon.rays(pair[1], second)
 
 
 def _poses_of(empty: Reconstruction, graph: Graph, pair: Pair) -> Iterator[Reconstruction]:
     first, second = _pair_rays(empty, graph, pair)
-    turns: list[Array] = []
+    turns: list[Float64] = []
     for pose in [relative_pose(first, second, pixel_angle(empty, pair[0])), *_plane_poses(first, second)]:
         if pose is None or any(np.linalg.norm(cv2.Rodrigues(pose[:, :3] @ turn.T)[0]) < _SAME_TURN for turn in turns):
             continue
@@ -69,7 +69,7 @@ def _poses_of(empty: Reconstruction, graph: Graph, pair: Pair) -> Iterator[Recon
             yield recon
 
 
-def _plane_poses(first: Array, second: Array) -> list[Array]:
+def _plane_poses(first: Float64, second: Float64) -> list[Float64]:
     """A flat or distant subject fits two poses, one of which turns its relief inside out."""
     homography = cv2.findHomography(first[:, :2] / first[:, 2:], second[:, :2] / second[:, 2:])[0]
     if homography is None:

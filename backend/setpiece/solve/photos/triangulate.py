@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from ...camera.kernels import to_pixel, to_ray, to_world
+from ...core.arrays import Bools, Float64, Int32, Int64
 from ...core.kernels import inline, invert, kernel
 from ...core.threads import spread
-from ...core.values import Array
 from ..bundle.reconstruction import Reconstruction
 
 MIN_ANGLE = math.radians(1.0)  # between a point's rays; under it the depth is noise
@@ -19,7 +19,7 @@ _DIRECTION = 3  # where a ray has it, after its origin
 _WORTH_A_THREAD = 500  # points
 
 
-def triangulate(recon: Reconstruction, tolerance: float, points: Array | None = None) -> None:
+def triangulate(recon: Reconstruction, tolerance: float, points: Int64 | None = None) -> None:
     """Updates all points and their inliers, or some. A point that fits its track stays put."""
     tracks, cameras = recon.tracks, (recon.poses, recon.geometry.lenses, recon.placed)
     chosen = np.arange(tracks.count) if points is None else points
@@ -28,13 +28,13 @@ def triangulate(recon: Reconstruction, tolerance: float, points: Array | None = 
 
 
 @inline
-def _ray(poses: Array, lenses: Array, photo: int, column: float, row: float, ray: Array) -> None:
+def _ray(poses: Float64, lenses: Float64, photo: int, column: float, row: float, ray: Float64) -> None:
     ray[0], ray[1], ray[2] = to_world(poses, photo, (0.0, 0.0, 0.0), 1.0)
     ray[3], ray[4], ray[5] = to_world(poses, photo, to_ray(lenses, photo, column, row)[0], 0.0)
 
 
 @kernel
-def _intersect(rays: Array, use: Array, count: int, normal: Array, point: Array) -> None:
+def _intersect(rays: Float64, use: Bools, count: int, normal: Float64, point: Float64) -> None:
     """The point nearest to the rays in use: by distance first, then by angle."""
     for by_angle in range(2):
         normal[:] = 0
@@ -57,7 +57,9 @@ def _intersect(rays: Array, use: Array, count: int, normal: Array, point: Array)
 
 
 @kernel
-def _fitting(poses: Array, lenses: Array, photos: Array, targets: Array, count: int, point: Array, fits: Array) -> int:
+def _fitting(
+    poses: Float64, lenses: Float64, photos: Int32, targets: Float64, count: int, point: Float64, fits: Bools
+) -> int:
     """Marks and counts the `targets` (column, row, tolerance) that a point fits; none if its rays are too parallel."""
     total, widest = 0, 1.0
     first_x = first_y = first_z = 0.0
@@ -77,7 +79,7 @@ def _fitting(poses: Array, lenses: Array, photos: Array, targets: Array, count: 
 
 @kernel
 def _search(
-    poses: Array, lenses: Array, photos: Array, targets: Array, count: int, best: int, point: Array, fits: Array
+    poses: Float64, lenses: Float64, photos: Int32, targets: Float64, count: int, best: int, point: Float64, fits: Bools
 ) -> None:
     """Moves `point` if another fits more than `best` targets. Starts from all of them, then from pairs."""
     rays, normal, trial = np.empty((count, 6)), np.empty((3, 3)), np.zeros(3)
@@ -102,10 +104,10 @@ def _search(
 
 @kernel
 def _triangulate(
-    start: int, stop: int, chosen: Array,
-    poses: Array, lenses: Array, placed: Array,
-    starts: Array, photo: Array, xy: Array, weight: Array, tolerance: float,
-    points: Array, inlier: Array, support: Array,
+    start: int, stop: int, chosen: Int64,
+    poses: Float64, lenses: Float64, placed: Bools,
+    starts: Int64, photo: Int32, xy: Float64, weight: Float64, tolerance: float,
+    points: Float64, inlier: Bools, support: Int64,
 ) -> None:  # fmt: skip
     rows, photos = np.empty(len(poses), np.int64), np.empty(len(poses), np.int32)
     targets, fits = np.empty((len(poses), 3)), np.empty(len(poses), np.bool_)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from ...core.arrays import unit
-from ...core.values import Array, Photo
+from ...core.arrays import Float64, unit
+from ...core.values import Photo
 from ..upright import straight_edges
 
 _SIDE, _EDGES = 1280, 400
@@ -34,23 +34,23 @@ _VAGUEST_TILT = np.radians(1.5)
 @dataclass(frozen=True)
 class Perspective:
     focal: float | None  # in the photo's pixels; None where the edges leave it open
-    up: Array | None  # in camera axes
+    up: Float64 | None  # in camera axes
 
 
 @dataclass(frozen=True)
 class _Edges:
-    middles: Array  # (n, 2)
-    normals: Array  # (n, 2) unit
-    slack: Array  # (n,) radians
-    lengths: Array
+    middles: Float64  # (n, 2)
+    normals: Float64  # (n, 2) unit
+    slack: Float64  # (n,) radians
+    lengths: Float64
 
-    def misses(self, axes: Array, focals: Array) -> Array:
+    def misses(self, axes: Float64, focals: Float64) -> Float64:
         """(trials, 3, n) in slacks, against the vanishing points of (trials, 3, 3) rows of directions."""
         points, inverse_depth = axes[..., :2] * focals[:, None, None], axes[..., 2:]
         across, down = (points[..., k, None] - inverse_depth * self.middles[:, k] for k in range(2))
         return (across * self.normals[:, 0] + down * self.normals[:, 1]) / (np.hypot(across, down) * self.slack + 1e-12)
 
-    def fitting(self, axes: Array, focals: Array, widen: float) -> Array:
+    def fitting(self, axes: Float64, focals: Float64, widen: float) -> Float64:
         """(trials, n) from 0 to 1."""
         return (1 - (np.abs(self.misses(axes, focals)).min(axis=1) / (2.5 * widen)) ** 2).clip(0)
 
@@ -65,7 +65,7 @@ def perspective(photo: Photo, focal: float, sigma: float) -> Perspective:
     edges = _Edges(ends.mean(axis=1), unit(along[:, ::-1] * [1, -1]), np.hypot(2 * _SLACK / lengths, _BENT), lengths)
     weights, expected = lengths / lengths.sum(), np.log(focal / side)
 
-    def score(axes: Array, focals: Array, widen: float) -> Array:
+    def score(axes: Float64, focals: Float64, widen: float) -> Float64:
         x, _, z = _ups(axes).T
         habits = (x / _ROLL) ** 2 + (z / _PITCH) ** 2 + ((np.log(focals) - expected) / sigma) ** 2
         return edges.fitting(axes, focals, widen) @ weights - _HABIT * habits
@@ -88,13 +88,13 @@ def perspective(photo: Photo, focal: float, sigma: float) -> Perspective:
     return Perspective(found, up if tilt < _VAGUEST_TILT else None)
 
 
-def _ups(axes: Array) -> Array:
+def _ups(axes: Float64) -> Float64:
     """(trials, 3) of each three directions, the one nearest to the picture's own vertical."""
     ups = axes[np.arange(len(axes)), np.abs(axes @ _USUAL).argmax(axis=1)]
     return ups * np.sign(ups @ _USUAL)[:, None]
 
 
-def _trials(ends: Array, weights: Array, expected: float, sigma: float) -> tuple[Array, Array]:
+def _trials(ends: Float64, weights: Float64, expected: float, sigma: float) -> tuple[Float64, Float64]:
     """For each focal length in order, two edges give one direction, and a third gives the next."""
     chance = np.random.default_rng(0)
     focals = np.exp(expected + sigma * np.linspace(*_RANGE, _TRIALS))
@@ -106,11 +106,13 @@ def _trials(ends: Array, weights: Array, expected: float, sigma: float) -> tuple
     return np.stack([first, second, np.cross(first, second)], axis=1), focals
 
 
-def _refined(edges: _Edges, axes: Array, focal: float, expected: float, sigma: float) -> tuple[Array, float, Array]:
+def _refined(
+    edges: _Edges, axes: Float64, focal: float, expected: float, sigma: float
+) -> tuple[Float64, float, Float64]:
     """And the covariance of a turn and of the focal length's logarithm."""
     every = np.arange(len(edges.lengths))
 
-    def residuals(change: Array, axes: Array, focal: float, weights: Array, nearest: Array) -> Array:
+    def residuals(change: Float64, axes: Float64, focal: float, weights: Float64, nearest: Float64) -> Float64:
         turned, zoomed = Rotation.from_rotvec(change[:3]).apply(axes), focal * np.exp(change[3:])
         misses = edges.misses(turned[None], zoomed)[0, nearest, every] * weights
         return np.concatenate([misses, (np.log(zoomed) - expected) / sigma, change[:3]])

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...core.values import Array
+from ...core.arrays import Bools, Float64
 from ..bundle.observations import Observations
 from .fitting import LOSS_SCALE, Fit, sorted_out, triangulated
 
@@ -51,7 +51,7 @@ def _settled(fit: Fit, seen: Observations) -> Fit:
     return triangulated(fit, seen).adjusted_to(seen, fit.unknowns(cameras=False), 3)
 
 
-def _from_one_spot(common: Fit, seen: Observations, some: Array) -> Fit | None:
+def _from_one_spot(common: Fit, seen: Observations, some: Bools) -> Fit | None:
     """A camera that only turns while a lorry drives by fits one that drives by a lorry, before a set at infinity."""
     if common.recon.held.any() or common.recon.placed[common.evidence.frames :].any():
         return None
@@ -62,7 +62,7 @@ def _from_one_spot(common: Fit, seen: Observations, some: Array) -> Fit | None:
     return _separated(trial, common, seen) if trial.cost(trial) < (1 + _LOSS) * common.cost(trial) else None
 
 
-def _widest(common: Fit, seen: Observations, some: Array, order: Array) -> Fit | None:
+def _widest(common: Fit, seen: Observations, some: Bools, order: Float64) -> Fit | None:
     """A mover lies at about one distance. Of the points up to each limit in `order`, those that win most alone."""
     most, best = 0.0, None
     for limit in np.percentile(order[seen.point[some[seen.point]]], _SHARES):
@@ -87,7 +87,7 @@ def _separated(trial: Fit, common: Fit, seen: Observations) -> Fit | None:
     return trial if _is_surrounded(common, seen, mover) else None
 
 
-def _misfits(trial: Fit, common: Fit, seen: Observations) -> Array:
+def _misfits(trial: Fit, common: Fit, seen: Observations) -> Bools:
     """(points,) bool. A point goes with most of its neighbours in the picture."""
     count = len(trial.recon.points)
     own, shared = (np.bincount(seen.point, one.losses(seen) + 0.1, count) + 1e-9 for one in (trial, common))
@@ -99,7 +99,7 @@ def _misfits(trial: Fit, common: Fit, seen: Observations) -> Array:
     return sums > 0
 
 
-def _is_surrounded(fit: Fit, seen: Observations, points: Array) -> bool:
+def _is_surrounded(fit: Fit, seen: Observations, points: Bools) -> bool:
     """Whether the others surround these. A floor, or all that is near, has the frame's lower rim to itself."""
     seen = seen.rows(seen.camera < fit.evidence.frames)
     column, row = (seen.xy / fit.evidence.priors[0].size * _CELLS).astype(int).clip(0, _CELLS - 1).T

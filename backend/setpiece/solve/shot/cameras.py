@@ -14,7 +14,8 @@ from PIL import Image
 from ...camera.intrinsics import centred, to_intrinsics, to_lens
 from ...camera.lens import USUAL_FOCAL
 from ...camera.view import resize
-from ...core.values import Array, Photo, Placed, Solution, Solve
+from ...core.arrays import Float64, Int32, Int64
+from ...core.values import Photo, Placed, Solution, Solve
 from ...errors import InputError
 from ...events import Advance, within
 from ...ingest.cameras.reading import read_cameras
@@ -34,7 +35,7 @@ from .solving import best_account, every_frame, gather
 _SCANNED, _MATCHED = 0.45, 0.8  # shares of the time
 _LEAST_TURN = np.radians(1.5)  # of a camera on a tripod, for its focal length to show
 
-Given = dict[int, tuple[Lens, Array]]  # by the recon's camera
+Given = dict[int, tuple[Lens, Float64]]  # by the recon's camera
 
 
 def solve_shot(request: ShotRequest, folder: Path, advance: Advance) -> tuple[tuple[Photo, ...], Solve, Solution]:
@@ -88,7 +89,7 @@ def _check(found: Scan, request: ShotRequest) -> None:
         )
 
 
-def _evidence(found: Scan, request: ShotRequest, given: Given) -> tuple[Evidence, Array]:
+def _evidence(found: Scan, request: ShotRequest, given: Given) -> tuple[Evidence, Int32]:
     footage, count = request.footage, len(found.numbers)
     size, locked = (footage.width / footage.shrink, footage.height / footage.shrink), bool(request.focal_px)
     focal = request.focal_px / footage.shrink if request.focal_px else USUAL_FOCAL * np.hypot(*size)
@@ -103,7 +104,7 @@ def _evidence(found: Scan, request: ShotRequest, given: Given) -> tuple[Evidence
     ), tracks
 
 
-def _whole(fit: Fit, errors: Array, some: Solve, cameras: Array, request: ShotRequest, given: Given) -> Solve:
+def _whole(fit: Fit, errors: Float64, some: Solve, cameras: Int64, request: ShotRequest, given: Given) -> Solve:
     """Every frame and photo, in its own pixels, with the tie points of `some`: those that are the recon's `cameras`."""
     footage, count = request.footage, fit.evidence.frames
     sighted = {int(cameras[placed.photo]): placed for placed in some.placed}

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...core.values import Array
+from ...core.arrays import Bools
 from .fitting import Fit
 
 _MOVES = 1.5  # tracked pixels of error; a track that merely slips along an edge stays under it
@@ -16,7 +16,7 @@ _CELLS = 120  # along a frame's long side
 _SMALLEST, _MARGIN = 5, 6  # cells: a mover's width, and what goes with it, since tracks on its rim do not last
 
 
-def moving_areas(fit: Fit, keys: list[int], width: int, height: int) -> list[Array]:
+def moving_areas(fit: Fit, keys: list[int], width: int, height: int) -> list[Bools]:
     """For each key frame, (h, w) bool at a reduced size."""
     assert fit.fixed is not None
     seen = (seen := fit.checkable).rows(seen.weight > _SURE)

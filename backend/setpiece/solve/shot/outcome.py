@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...camera.intrinsics import to_lens
-from ...core.values import Array, Photo, Placed, Solve
+from ...core.arrays import Float64, Int64
+from ...core.values import Photo, Placed, Solve
 from ...ingest.photos import read_pixels
 from ..upright import stand_upright
 from .fitting import FITS, Fit
@@ -19,7 +20,7 @@ _FARTHEST = 50  # usual distances; beyond it a point has a direction only
 _COLOUR_SIDE = 256
 
 
-def to_solve(fit: Fit, cameras: Array, photos: Sequence[Photo], directions: bool = False) -> Solve:
+def to_solve(fit: Fit, cameras: Int64, photos: Sequence[Photo], directions: bool = False) -> Solve:
     """Those of the recon's `cameras` that are solved, in its own pixels. With `directions`, depth may be made up."""
     recon, seen = fit.recon, fit.usable(fit.checkable)
     inverse_depths = recon.inverse_depths.clip(fit.inverse_depth / _FARTHEST)
@@ -48,7 +49,7 @@ def to_solve(fit: Fit, cameras: Array, photos: Sequence[Photo], directions: bool
     return Solve(tuple(lenses), tuple(placed), (), positions, colours)
 
 
-def on_given_spot(fit: Fit, poses: Mapping[int, Array]) -> Fit:
+def on_given_spot(fit: Fit, poses: Mapping[int, Float64]) -> Fit:
     """Turned and shifted, so that its frames fall on those of an earlier solve from one spot."""
     frames, recon = [frame for frame in poses if fit.recon.placed[frame]], fit.recon.copy()
     given = np.array([poses[frame] for frame in frames])
@@ -57,7 +58,7 @@ def on_given_spot(fit: Fit, poses: Mapping[int, Array]) -> Fit:
     return replace(fit, recon=recon)
 
 
-def stood_upright(fit: Fit, cameras: Array, photos: Sequence[Photo]) -> Fit:
+def stood_upright(fit: Fit, cameras: Int64, photos: Sequence[Photo]) -> Fit:
     alone = not (fit.parallax or fit.recon.placed[fit.evidence.frames :].any())
     before = to_solve(fit, cameras, photos, directions=alone)
     before = replace(before, placed=tuple(placed for placed in before.placed if len(placed.seen)))

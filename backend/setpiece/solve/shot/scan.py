@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image
 
 from ...camera.view import resize
-from ...core.values import Array, Photo
+from ...core.arrays import Bools, Records, UInt8
+from ...core.values import Photo
 from ...events import Advance
 from ...ingest.footage.base import Footage, Still
 from ...ingest.footage.prefetch import streamed
@@ -38,7 +39,7 @@ class Scan:
         frames = np.array(list(frames), np.int32)
         counts = np.diff(self.starts)[frames]
         with (self.folder / "tracks").open("rb") as file:
-            rows: Array = np.zeros(0, OBSERVATION)
+            rows: Records = np.zeros(0, OBSERVATION)
             for frame, count in zip(frames, counts, strict=True):
                 file.seek(self.starts[frame] * OBSERVATION.itemsize)
                 rows = np.append(rows, np.fromfile(file, OBSERVATION, count))
@@ -51,21 +52,21 @@ class Scan:
 class _Seen:
     index: int
     still: Still
-    ignored: Array | None
-    observations: Array
+    ignored: Bools | None
+    observations: Records
     sharpness: float
 
 
 def scan(
-    footage: Footage, stills: Iterator[Still], mask_of: Callable[[Still], Array | None], folder: Path, advance: Advance
+    footage: Footage, stills: Iterator[Still], mask_of: Callable[[Still], Bools | None], folder: Path, advance: Advance
 ) -> Scan:
     found, tracker, shrink = Scan(folder), Tracker(), footage.shrink
     width, height = footage.width // shrink, footage.height // shrink
 
-    def small(picture: Array) -> Array:
+    def small(picture: UInt8) -> UInt8:
         return resize(picture[: height * shrink, : width * shrink], width, height)
 
-    def prepared(still: Still) -> tuple[Still, Array, Array | None]:
+    def prepared(still: Still) -> tuple[Still, UInt8, Bools | None]:
         return still, small(still.grey()), mask_of(still)
 
     def tracked() -> Iterator[_Seen]:

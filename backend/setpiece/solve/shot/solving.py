@@ -11,7 +11,8 @@ from scipy.interpolate import make_smoothing_spline
 from scipy.spatial.transform import Rotation
 
 from ...camera.intrinsics import FOCAL
-from ...core.values import Array, Photo, Solve
+from ...core.arrays import Float64, Int32
+from ...core.values import Photo, Solve
 from ...errors import InputError
 from ..bundle.observations import Observations
 from .bodies import without_mover
@@ -30,7 +31,7 @@ _AMPLE = 50  # tracks; a key frame with fewer keeps the camera that its tie poin
 Matcher = Callable[[Sequence[Photo]], Solve]
 
 
-def gather(scan: Scan) -> tuple[Observations, Array]:
+def gather(scan: Scan) -> tuple[Observations, Int32]:
     """The observations in the frames that are adjusted together, and the track of each of their points."""
     keys, count = sorted(scan.keys), len(scan.numbers)
     step = max(1, count / _FEWEST_ADJUSTED)
@@ -105,7 +106,7 @@ def _beats(fit: Fit, rival: Fit) -> bool:
     return bool(fit.recon.placed.sum() >= rival.recon.placed.sum() and fit.error < _TIE * rival.error)
 
 
-def every_frame(fit: Fit, scan: Scan, tracks: Array) -> tuple[Fit, Array]:
+def every_frame(fit: Fit, scan: Scan, tracks: Int32) -> tuple[Fit, Float64]:
     """Solves key frames and the rest alike from their tracks, so that none jumps. Also gives each one's mean error."""
     count = fit.evidence.frames
     runs = [range(start, min(start + _FRAMES_AT_ONCE, count)) for start in range(0, count, _FRAMES_AT_ONCE)]
@@ -135,7 +136,7 @@ def _tracked(fit: Fit) -> Observations:
     return seen.rows(seen.point < fit.evidence.tracks)
 
 
-def _mean_errors(fit: Fit, seen: Observations) -> Array:
+def _mean_errors(fit: Fit, seen: Observations) -> Float64:
     """(cameras,) over the observations that fit; NaN where there are none."""
     errors = fit.recon.errors(seen)
     fitting = errors < np.maximum(FITS, 3 * LOSS_SCALE / seen.weight)

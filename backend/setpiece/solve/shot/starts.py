@@ -13,7 +13,8 @@ from scipy.spatial.transform import Rotation
 from ...camera.intrinsics import CX, CY, FOCAL, by_role, to_intrinsics
 from ...camera.models.base import Role
 from ...camera.view import centres_of
-from ...core.values import Array, Photo, Solve
+from ...core.arrays import Float64, Int64
+from ...core.values import Photo, Solve
 from ..bundle.observations import Observations
 from ..features.detect import working_pixel
 from .fitting import FEWEST_OBSERVATIONS, INVERSE_DEPTH, Evidence, Fit, start_points
@@ -47,7 +48,7 @@ def turning(evidence: Evidence) -> Fit | None:
     return Fit(evidence, recon, parallax=False, zoom=not evidence.locked)
 
 
-def matched(evidence: Evidence, photos: Sequence[Photo], cameras: Array, solve: Solve) -> Fit:
+def matched(evidence: Evidence, photos: Sequence[Photo], cameras: Int64, solve: Solve) -> Fit:
     """`solve` is of `photos`, and `cameras` says which of the evidence's each is. Its tie points join the evidence."""
     recon, seen = evidence.unsolved(len(solve.points)), evidence.seen
     depths, radial = [], np.flatnonzero(by_role(recon.lenses[0], {Role.RADIAL: 1}))
@@ -70,7 +71,7 @@ def matched(evidence: Evidence, photos: Sequence[Photo], cameras: Array, solve: 
     return Fit(replace(evidence, seen=seen), recon, parallax=True, zoom=not evidence.locked, inverse_depth=usual)
 
 
-def turn_between(rotations: Array, others: Array) -> Array:
+def turn_between(rotations: Float64, others: Float64) -> Float64:
     """The (3, 3) turn from the world of `others` to the world of `rotations`, which are the same cameras."""
     return Rotation.from_matrix(rotations.swapaxes(1, 2) @ others).mean().as_matrix()
 

@@ -11,8 +11,8 @@ import math
 import cv2
 import numpy as np
 
+from ...core.arrays import Bools, Float32, Float64, Records, UInt8
 from ...core.kernels import kernel
-from ...core.values import Array
 from ..features.detect import WorkingImage
 from ..features.patches import RADIUS, SIDE, TEMPLATE_SHAPE, Pyramids, follow, prepare, stack
 
@@ -35,11 +35,11 @@ _FEW, FLOW_ERROR = 60, 1.0  # a frame with so few patches found falls back on th
 
 class Tracker:
     def __init__(self) -> None:
-        self._tracks: Array = np.zeros(0, _TRACK)
-        self._last: Array | None = None
+        self._tracks: Records = np.zeros(0, _TRACK)
+        self._last: UInt8 | None = None
         self._born = self._seeded = self._since_seeding = 0
 
-    def step(self, grey: Array, ignored: Array | None) -> Array:
+    def step(self, grey: UInt8, ignored: Bools | None) -> Records:
         """The next frame's Observations, in the order of their tracks."""
         pyramids = stack([WorkingImage(grey, grey, (grey.shape[1], grey.shape[0]), 1.0)])
         if self._last is not None and len(self._tracks):
@@ -48,7 +48,7 @@ class Tracker:
         if self._since_seeding >= _SEED_EVERY or self._found <= _SEED_BELOW * self._seeded:
             self._seed(grey, pyramids, ignored)
         tracks = self._tracks
-        observations: Array = np.empty(len(tracks), OBSERVATION)
+        observations: Records = np.empty(len(tracks), OBSERVATION)
         observations["track"], observations["xy"] = tracks["id"], tracks["warp"][:, :, 2]
         observations["weight"] = tracks["weight"]
         return observations[observations["weight"] > 0]
@@ -57,7 +57,7 @@ class Tracker:
     def _found(self) -> int:
         return int(np.count_nonzero(self._tracks["misses"] == 0))
 
-    def _advance(self, last: Array, grey: Array, pyramids: Pyramids, ignored: Array | None) -> None:
+    def _advance(self, last: UInt8, grey: UInt8, pyramids: Pyramids, ignored: Bools | None) -> None:
         tracks = self._tracks
         before = (tracks["warp"][:, :, 2] - 0.5).astype(np.float32)
         after, found = _flow(last, grey, before)
@@ -76,7 +76,7 @@ class Tracker:
         crowded[np.unique((xy // (_cell(grey) / 2)) @ [1, grey.shape[1]], return_index=True)[1]] = False
         self._tracks = tracks[alive & ~crowded]
 
-    def _seed(self, grey: Array, pyramids: Pyramids, ignored: Array | None) -> None:
+    def _seed(self, grey: UInt8, pyramids: Pyramids, ignored: Bools | None) -> None:
         """The best corner of each cell that has no track."""
         cell, rim = _cell(grey), RADIUS + 3
         strength = cv2.cornerMinEigenVal(cv2.GaussianBlur(grey, (3, 3), 0), 5)
@@ -89,7 +89,7 @@ class Tracker:
         taken = ((self._tracks["warp"][:, ::-1, 2] - rim) // cell).astype(int).clip(0, [rows - 1, columns - 1])
         free[tuple(taken[self._tracks["misses"] == 0].T)] = False
         best = np.argwhere(free) * cell + rim + np.column_stack(np.divmod(cells[free].argmax(axis=1), cell))
-        new: Array = np.zeros(len(best), _TRACK)
+        new: Records = np.zeros(len(best), _TRACK)
         new["id"], new["warp"][:, :, 2] = self._born + np.arange(len(new)), best[:, ::-1] + 0.5
         _start(pyramids, new["template"], new["warp"], new["looseness"], new["weight"])
         self._tracks = np.concatenate([self._tracks, new[new["weight"] > 0]])
@@ -97,14 +97,14 @@ class Tracker:
         self._seeded = self._found
 
 
-def _flow(first: Array, second: Array, xy: Array) -> tuple[Array, Array]:
+def _flow(first: UInt8, second: UInt8, xy: Float32) -> tuple[Float32, Bools]:
     """Where points went, in OpenCV's pixels, and which of them it could tell."""
     enough = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.1
-    after, found, _ = cv2.calcOpticalFlowPyrLK(first, second, xy, None, winSize=(13, 13), maxLevel=4, criteria=enough)  # type: ignore[call-overload]
+    after, found, _ = cv2.calcOpticalFlowPyrLK(first, second, xy, None, winSize=(13, 13), maxLevel=4, criteria=enough)
     return after, found[:, 0] > 0
 
 
-def _cell(grey: Array) -> int:
+def _cell(grey: UInt8) -> int:
     return max(8, round(math.sqrt(grey.size / _CELLS)))
 
 
@@ -115,7 +115,7 @@ def _weight(correlation: float, looseness: float) -> float:
 
 
 @kernel
-def _take(pyramids: Pyramids, template: Array, warp: Array) -> float:
+def _take(pyramids: Pyramids, template: Float32, warp: Float64) -> float:
     """Makes the patch at a warp's place the template, and returns its looseness."""
     warp[0, 0], warp[0, 1], warp[1, 0], warp[1, 1] = 1, 0, 0, 1
     taken = np.empty(TEMPLATE_SHAPE, np.float32)
@@ -127,14 +127,14 @@ def _take(pyramids: Pyramids, template: Array, warp: Array) -> float:
 
 
 @kernel
-def _start(pyramids: Pyramids, templates: Array, warps: Array, looseness: Array, weights: Array) -> None:
+def _start(pyramids: Pyramids, templates: Float32, warps: Float64, looseness: Float64, weights: Float64) -> None:
     for track in range(len(warps)):
         looseness[track] = _take(pyramids, templates[track], warps[track])
         weights[track] = _weight(_USUAL_CORRELATION, looseness[track])
 
 
 @kernel
-def _refine(pyramids: Pyramids, templates: Array, warps: Array, looseness: Array, weights: Array) -> None:
+def _refine(pyramids: Pyramids, templates: Float32, warps: Float64, looseness: Float64, weights: Float64) -> None:
     """Moves each warp onto its patch and gives it a weight, or leaves it with a weight of 0."""
     values = np.empty(SIDE * SIDE, np.float32)
     for track in range(len(warps)):
