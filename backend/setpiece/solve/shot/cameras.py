@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import shutil
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from ...ingest.photos import read_mask
 from ...schema import Frame, LeftOut, Lens
 from ..bundle.reconstruction import LensPrior
 from ..photos.cameras import adopt, solve
+from .cuts import SHORTEST, name_others, runs, shots, stretches, worth
 from .fitting import Evidence, Fit
 from .moving import moving_areas
 from .outcome import on_given_spot, stood_upright, to_solve
@@ -33,18 +35,73 @@ from .scan import Scan, scan
 from .solving import best_account, every_frame, gather
 
 _SCANNED, _MATCHED = 0.45, 0.8  # shares of the time
+_ATTEMPTS = 4  # solves of different parts of one clip
 _LEAST_TURN = np.radians(1.5)  # of a camera on a tripod, for its focal length to show
 
 Given = dict[int, tuple[Lens, Float64]]  # by the recon's camera
 
 
+@dataclass(frozen=True)
+class _Solved:
+    found: Scan
+    fit: Fit
+    photos: tuple[Photo, ...]  # every frame and photo
+    whole: Solve  # of those
+    solution: Solution
+
+
 def solve_shot(request: ShotRequest, folder: Path, advance: Advance) -> tuple[tuple[Photo, ...], Solve, Solution]:
     """Every frame and photo, their solve, and the solution. Leaves the masks of what moves in `folder`."""
-    footage, notices = request.footage, list[str]()
+    footage, notices, advance = request.footage, list[str](), within(advance, 0, 1)
     (scratch := folder / "scan").mkdir()
     stills, masks = read_footage(footage, notices.append), mask_reader(request.masks, footage)
-    found = scan(footage, stills, masks, scratch, within(advance, 0, _SCANNED))
-    _check(found, request)
+    clip = scan(footage, stills, masks, scratch, within(advance, 0, _SCANNED))
+    if len(clip.numbers) < 2:
+        raise InputError(f"{footage.path} has only one frame. Give it as a photo.")
+
+    def scanned(frames: range) -> Scan:
+        """Anew, so that no track or key frame of another shot has a say."""
+        if len(frames) == len(clip.numbers):
+            return clip
+        (own := scratch / f"{frames.start} {frames.stop}").mkdir(exist_ok=True)
+        stills = islice(read_footage(footage, lambda text: None), frames.start, frames.stop)
+        return scan(replace(footage, count=len(frames)), stills, masks, own, within(advance, _SCANNED, _SCANNED))
+
+    best = _longest(request, clip, scanned, advance)
+    _write_masks(best.fit, best.found, folder)
+    shutil.rmtree(scratch)
+    solution = best.solution
+    left_out = *name_others(clip, [frame.number for frame in solution.frames]), *solution.solve.left_out
+    solution = replace(solution, solve=replace(solution.solve, left_out=left_out), notices=(*notices, *solution.notices))
+    return best.photos, best.whole, solution
+
+
+def _longest(request: ShotRequest, clip: Scan, scanned: Callable[[range], Scan], advance: Advance) -> _Solved:
+    """Where tracks break off but no cut shows, only a solve tells whether the shot goes on. If not, the rest competes."""
+    waiting, best, most, refusals = shots(clip), None, (0, 0), list[InputError]()
+    for _ in range(_ATTEMPTS):
+        frames = max(waiting, key=partial(worth, clip), default=None)
+        if not frames or worth(clip, frames) <= most:
+            break
+        _check(found := scanned(frames), request)
+        try:
+            solved = _solve(request, found, advance)
+        except InputError as error:
+            refusals.append(error)
+            rest = stretches(clip, frames)
+        else:
+            placed = frames.start + np.flatnonzero(solved.fit.recon.placed[: len(frames)])
+            rest = runs(np.setdiff1d(frames, placed))
+            if (own := min(worth(clip, range(placed[0], placed[-1] + 1)), (len(placed),) * 2)) > most:
+                best, most = solved, own
+        waiting = [part for part in waiting + rest if part != frames and len(part) >= SHORTEST]
+    if not best:
+        raise refusals[0]
+    return best
+
+
+def _solve(request: ShotRequest, found: Scan, advance: Advance) -> _Solved:
+    footage, notices = request.footage, list[str]()
     if request.focal_px:
         focal = request.focal_px / footage.shrink
         found.keys = {index: replace(key, focal_px=focal, focal_locked=True) for index, key in found.keys.items()}
@@ -69,20 +126,16 @@ def solve_shot(request: ShotRequest, folder: Path, advance: Advance) -> tuple[tu
     if given and not builds_on:
         fit = on_given_spot(fit, {frame: pose for frame, (_, pose) in given.items()})
     whole = _whole(fit, errors, to_solve(fit, cameras, small), cameras, request, given)
-    _write_masks(fit, found, folder)
     if (
         not (fit.parallax or request.focal_px)
         and np.ptp(fit.recon.rotations[list(found.keys), 2], axis=0).max() < _LEAST_TURN
     ):
         notices.append("The camera hardly turns, so its focal length is a guess. Give the true one if you know it.")
-    left_out = (*_unsolved(fit, found), *_unplaced(fit, request.photos, matched))
-    shutil.rmtree(scratch)
-    return tuple(full), whole, _solution(replace(whole, left_out=left_out), found, fit.parallax, notices)
+    left_out = tuple(_unplaced(fit, request.photos, matched))
+    return _Solved(found, fit, tuple(full), whole, _solution(replace(whole, left_out=left_out), found, fit, notices))
 
 
 def _check(found: Scan, request: ShotRequest) -> None:
-    if len(found.numbers) < 2:
-        raise InputError(f"{request.footage.path} has only one frame. Give it as a photo.")
     if (count := len(found.keys) + len(request.photos)) > MAX_PHOTOS:
         raise InputError(
             f"The shot needs {count} key frames and photos, and the limit is {MAX_PHOTOS}. Cut it into parts."
@@ -125,7 +178,7 @@ def _whole(fit: Fit, errors: Float64, some: Solve, cameras: Int64, request: Shot
     return replace(some, lenses=tuple(lenses), placed=tuple(placed))
 
 
-def _solution(whole: Solve, found: Scan, parallax: bool, notices: list[str]) -> Solution:
+def _solution(whole: Solve, found: Scan, fit: Fit, notices: list[str]) -> Solution:
     count = len(found.numbers)
     solved = [placed for placed in whole.placed if placed.photo < count]
     frames = tuple(
@@ -142,7 +195,7 @@ def _solution(whole: Solve, found: Scan, parallax: bool, notices: list[str]) -> 
     keys = tuple(index for index, placed in enumerate(solved) if placed.photo in found.keys and len(placed.seen))
     placed = [replace(solved[index], photo=number) for number, index in enumerate(keys)]
     placed += [replace(photo, photo=photo.photo - count + len(keys)) for photo in whole.placed[len(solved) :]]
-    return Solution(replace(whole, placed=tuple(placed)), tuple(notices), frames, keys, parallax)
+    return Solution(replace(whole, placed=tuple(placed)), tuple(notices), frames, keys, fit.parallax)
 
 
 def _write_masks(fit: Fit, found: Scan, folder: Path) -> None:
@@ -154,18 +207,6 @@ def _write_masks(fit: Fit, found: Scan, folder: Path) -> None:
         if ignored.any():
             (path := moving_mask(folder, found.numbers[index])).parent.mkdir(exist_ok=True)
             Image.fromarray(~ignored).save(path)
-
-
-def _unsolved(fit: Fit, found: Scan) -> list[LeftOut]:
-    reason = "Too little can be followed from the solved frames. It may be blurred, covered, or beyond a cut."
-    runs = [
-        list(run)
-        for solved, run in itertools.groupby(
-            found.numbers, dict(zip(found.numbers, fit.recon.placed, strict=False)).get
-        )
-        if not solved
-    ]
-    return [LeftOut(f"Frames {run[0]} to {run[-1]}" if len(run) > 1 else f"Frame {run[0]}", reason) for run in runs]
 
 
 def _unplaced(fit: Fit, photos: Sequence[Photo], matched: Solve | None) -> list[LeftOut]:

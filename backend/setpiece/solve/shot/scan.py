@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,13 +18,16 @@ from ...events import Advance
 from ...ingest.footage.base import Footage, Still
 from ...ingest.footage.prefetch import streamed
 from ..bundle.observations import Observations
-from .tracker import OBSERVATION, Tracker
+from .fitting import FEWEST_OBSERVATIONS
+from .tracker import FLOW_ERROR, OBSERVATION, Tracker
 
 _LENS = "footage"
 _KEY_SHIFT = 0.09  # of the diagonal: a key frame is due when the tracks have moved so far
 _KEY_LOSS = 0.5  # or when this share of them has ended
 _FEWEST_KEYS = 10  # over a shot in which little changes
 _EARLIEST = 0.6  # of the way to the next key frame; the sharpest frame from there on becomes it
+_THUMBNAIL = 32, 18
+_HOLDING = 0.1  # of a frame's tracks, that tie it to an earlier frame. A logo has fewer
 
 
 @dataclass
@@ -33,6 +37,8 @@ class Scan:
     names: list[str] = field(default_factory=list)
     keys: dict[int, Photo] = field(default_factory=dict)  # by their index among the frames, at the tracked size
     starts: list[int] = field(default_factory=lambda: [0])  # each frame's first row in the file
+    reach: list[int] = field(default_factory=list)  # for each frame, the earliest that tracks tie it to
+    thumbnails: list[UInt8] = field(default_factory=list)
 
     def observations(self, frames: Iterable[int]) -> Observations:
         """Their cameras are frames, and their points are tracks."""
@@ -70,12 +76,16 @@ def scan(
         return still, small(still.grey()), mask_of(still)
 
     def tracked() -> Iterator[_Seen]:
+        born = list[int]()  # the newest track, up to each frame
         with (folder / "tracks").open("wb") as file:
             for index, (still, grey, ignored) in enumerate(streamed(prepared, stills)):
                 file.write((observations := tracker.step(grey, ignored)).tobytes())
                 found.numbers.append(still.number)
                 found.names.append(still.name)
                 found.starts.append(found.starts[-1] + len(observations))
+                born.append(observations["track"].max(initial=born[-1] if born else -1))
+                found.reach.append(_reach(observations, born))
+                found.thumbnails.append(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA))
                 yield _Seen(index, still, ignored, observations, cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L2))
                 advance(min(1, (index + 1) / footage.count))
 
@@ -86,6 +96,13 @@ def scan(
             Image.fromarray(~key.ignored).save(mask)
         found.keys[key.index] = Photo(path, key.still.name, width, height, "", _LENS, None, mask=mask, is_frame=True)
     return found
+
+
+def _reach(observations: Records, born: list[int]) -> int:
+    """The frame in which the oldest of these tracks began. Those that only the flow follows may cross a cut."""
+    tracks = observations["track"][observations["weight"] > 1 / FLOW_ERROR]
+    oldest = max(FEWEST_OBSERVATIONS, int(_HOLDING * len(tracks)))
+    return bisect_left(born, tracks[oldest]) if len(tracks) > oldest else len(born) - 1
 
 
 def _key_frames(frames: Iterator[_Seen], diagonal: float, count: int) -> Iterator[_Seen]:
