@@ -92,10 +92,12 @@ class Shot:
     overscan: tuple[int, int]  # the pixels that the undistorted plates add on each side, across and down
     plate: str  # undistorted, with overscan
     colour_space: str  # of the plates: "sRGB", "Linear Rec.709", "Linear Rec.2020", "ACEScg", "ACES2065-1" and so on
-    undistort: str  # the ST map that makes a plate from the footage; only a zoom's has a ####
+    undistort: str  # the ST map that makes a plate from the footage; it has a #### if each frame has its own
     redistort: str  # the ST map that takes a render with overscan back to the footage
     parallax: bool  # false for a camera that only turned, which tells nothing of depth
     sensor_mm: float = FULL_FRAME_MM  # along the footage's long side, without overscan
+    readout: tuple[float, float] = (0.0, 0.0)  # frames that a rolling shutter takes to cross the picture: right, down
+    stabilised: bool = False  # whether the footage is a crop that moves about a larger picture
 
 
 @dataclass(frozen=True)

@@ -76,8 +76,8 @@ def test_masks_go_by_number_and_a_video_may_count_from_zero(tmp_path):
 def plates(pattern, k1):
     footage, lens = open_footage(pattern), Lens(128, 96, 100, 100, 64, 48, k1)
     frames = tuple(Frame(number, "", 0, (), None, 100) for number in frames_of(pattern))
-    shot = shot_of(footage, Solution(Solve((lens,), (), (), None, None), (), frames), 0, 36)
-    write_shot(footage, shot, [lens], lambda still: None, pattern.parent, lambda done: None)
+    shot = shot_of(footage, solution := Solution(Solve((lens,), (), (), None, None), (), frames), 0, 36)
+    write_shot(footage, shot, solution, lambda still: None, pattern.parent, lambda done: None)
     return shot, pattern.parent / numbered(shot.plate, 1001)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..schema import Frame, LeftOut, Lens
+from .arrays import Float64
 
 Array = NDArray[Any]
 
@@ -62,6 +63,9 @@ class Solution:
     frames: tuple[Frame, ...] = ()
     keys: tuple[int, ...] = ()  # indices into `frames`
     parallax: bool = True
+    readout: tuple[float, float] = (0.0, 0.0)
+    stabilised: bool = False
+    warps: Float64 | None = None  # that straighten each of `frames`, as camera/warp.py has them
 
 
 @dataclass(frozen=True)

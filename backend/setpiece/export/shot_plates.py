@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from ..camera.undistort import fixed_point, in_picture, overscan, overscanned, remap
-from ..core.arrays import Int16, UInt8, UInt16
+from ..camera.undistort import fixed_point, overscanned, remap
+from ..camera.warp import in_footage, overscan
+from ..core.arrays import Float64, Int16, UInt8, UInt16
 from ..core.threads import each
 from ..core.values import Solution
 from ..events import Advance, within
@@ -24,7 +25,7 @@ from .st_maps import write_st_maps
 
 def shot_of(footage: Footage, solution: Solution, fps: float, sensor_mm: float) -> Shot:
     lenses = [solution.solve.lenses[lens] for lens in dict.fromkeys(frame.lens for frame in solution.frames)]
-    margins, number = overscan(lenses), ".####" if len(lenses) > 1 else ""
+    margins, number = overscan(lenses, solution.warps), ".####" if len(lenses) > 1 or solution.warps is not None else ""
     return Shot(
         name=as_text(footage.path.name),
         fps=fps or footage.fps,
@@ -37,32 +38,40 @@ def shot_of(footage: Footage, solution: Solution, fps: float, sensor_mm: float) 
         redistort=f"shot/redistort{number}.exr",
         parallax=solution.parallax,
         sensor_mm=sensor_mm,
+        readout=solution.readout,
+        stabilised=solution.stabilised,
     )
 
 
+def warps_of(solution: Solution) -> dict[int, Float64]:
+    """By the numbers of the frames that have one."""
+    return {} if solution.warps is None else {frame.number: warp for frame, warp in zip(solution.frames, solution.warps, strict=True)}
+
+
 def write_shot(
-    footage: Footage, shot: Shot, lenses: Sequence[Lens], also: Callable[[Still], None], folder: Path, advance: Advance
+    footage: Footage, shot: Shot, solution: Solution, also: Callable[[Still], None], folder: Path, advance: Advance
 ) -> None:
-    """A frame that was not solved takes the lens of the next that was. `also` is shown every frame."""
+    """A frame that was not solved takes the lens of the next that was, and no warp. `also` is shown every frame."""
     from ..ingest.footage.reading import read_footage  # its libraries take a tenth of a second to load
 
     numbers = np.array([frame.number for frame in shot.frames])
+    lenses, warps = solution.solve.lenses, warps_of(solution)
     maps = {numbered(shot.undistort, frame.number): frame for frame in shot.frames}
     share = len(maps) * 4 / (len(maps) * 4 + footage.count)  # of the time
 
     @functools.lru_cache(1)
-    def sources(lens: Lens) -> tuple[Int16, UInt16]:
-        return fixed_point(in_picture(lens, overscanned(lens, shot.overscan)))
+    def sources(lens: Lens, warped: int | None) -> tuple[Int16, UInt16]:
+        return fixed_point(in_footage(lens, overscanned(lens, shot.overscan), None if warped is None else warps[warped]))
 
     def write_plate(still: Still) -> None:
         frame = shot.frames[min(int(numbers.searchsorted(still.number)), len(numbers) - 1)]
-        plate = _resampled(still.values(), *sources(lenses[frame.lens]))
+        plate = _resampled(still.values(), *sources(lenses[frame.lens], still.number if still.number in warps else None))
         still.save_like(plate, folder / numbered(shot.plate, still.number))
         also(still)
 
     def write_maps(name: str) -> None:
         lens, other = lenses[maps[name].lens], numbered(shot.redistort, maps[name].number)
-        write_st_maps(lens, overscanned(lens, shot.overscan), folder / name, folder / other, compact=len(maps) > 1)
+        write_st_maps(lens, overscanned(lens, shot.overscan), folder / name, folder / other, len(maps) > 1, warps.get(maps[name].number))
 
     (folder / shot.plate).parent.mkdir()
     for done, _ in enumerate(each(write_maps, maps), 1):

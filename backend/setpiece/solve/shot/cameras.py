@@ -15,7 +15,7 @@ from PIL import Image
 from ...camera.intrinsics import centred, to_intrinsics, to_lens
 from ...camera.lens import USUAL_FOCAL
 from ...camera.view import resize
-from ...core.arrays import Float64, Int32, Int64
+from ...core.arrays import Float64, Int64
 from ...core.values import Photo, Placed, Solution, Solve
 from ...errors import InputError
 from ...events import Advance, within
@@ -26,7 +26,7 @@ from ...ingest.photos import read_mask
 from ...schema import Frame, LeftOut, Lens
 from ..bundle.reconstruction import LensPrior
 from ..photos.cameras import adopt, solve
-from .cuts import SHORTEST, name_others, runs, shots, stretches, worth
+from .cuts import SHORTEST, find_shots, name_others, runs, stretches, worth
 from .fitting import Evidence, Fit
 from .moving import moving_areas
 from .outcome import on_given_spot, stood_upright, to_solve
@@ -67,18 +67,18 @@ def solve_shot(request: ShotRequest, folder: Path, advance: Advance) -> tuple[tu
         stills = islice(read_footage(footage, lambda text: None), frames.start, frames.stop)
         return scan(replace(footage, count=len(frames)), stills, masks, own, within(advance, _SCANNED, _SCANNED))
 
-    best = _longest(request, clip, scanned, advance)
+    best = _longest(request, clip, shots := find_shots(clip), scanned, advance)
     _write_masks(best.fit, best.found, folder)
     shutil.rmtree(scratch)
     solution = best.solution
-    left_out = *name_others(clip, [frame.number for frame in solution.frames]), *solution.solve.left_out
+    left_out = *name_others(clip, shots, [frame.number for frame in solution.frames]), *solution.solve.left_out
     solution = replace(solution, solve=replace(solution.solve, left_out=left_out), notices=(*notices, *solution.notices))
     return best.photos, best.whole, solution
 
 
-def _longest(request: ShotRequest, clip: Scan, scanned: Callable[[range], Scan], advance: Advance) -> _Solved:
+def _longest(request: ShotRequest, clip: Scan, waiting: list[range], scanned: Callable[[range], Scan], advance: Advance) -> _Solved:
     """Where tracks break off but no cut shows, only a solve tells whether the shot goes on. If not, the rest competes."""
-    waiting, best, most, refusals = shots(clip), None, (0, 0), list[InputError]()
+    best, most, refusals = None, (0, 0), list[InputError]()
     for _ in range(_ATTEMPTS):
         frames = max(waiting, key=partial(worth, clip), default=None)
         if not frames or worth(clip, frames) <= most:
@@ -114,7 +114,7 @@ def _solve(request: ShotRequest, found: Scan, advance: Advance) -> _Solved:
     given = {p.photo: (earlier.lenses[p.lens], p.world_to_camera) for p in earlier.placed} if earlier else {}
     spots = [pose[:, 3] @ pose[:, :3] for _, pose in given.values()]
     builds_on = request.cameras if spots and not np.allclose(spots, spots[0]) else None  # one spot gives no points
-    evidence, tracks = _evidence(found, request, given if builds_on else {})
+    evidence = _evidence(found, request, given if builds_on else {})
 
     def match(photos: Sequence[Photo]) -> Solve:
         report = within(advance, _SCANNED, _MATCHED)
@@ -122,7 +122,7 @@ def _solve(request: ShotRequest, found: Scan, advance: Advance) -> _Solved:
 
     fit, matched = best_account(evidence, found, request.photos, match)
     cameras = np.array([*found.keys, *range(count, len(full))])
-    fit, errors = every_frame(fit if builds_on else stood_upright(fit, cameras, small), found, tracks)
+    fit, errors = every_frame(fit if builds_on else stood_upright(fit, cameras, small), found)
     if given and not builds_on:
         fit = on_given_spot(fit, {frame: pose for frame, (_, pose) in given.items()})
     whole = _whole(fit, errors, to_solve(fit, cameras, small), cameras, request, given)
@@ -132,7 +132,7 @@ def _solve(request: ShotRequest, found: Scan, advance: Advance) -> _Solved:
     ):
         notices.append("The camera hardly turns, so its focal length is a guess. Give the true one if you know it.")
     left_out = tuple(_unplaced(fit, request.photos, matched))
-    return _Solved(found, fit, tuple(full), whole, _solution(replace(whole, left_out=left_out), found, fit, notices))
+    return _Solved(found, fit, tuple(full), whole, _solution(replace(whole, left_out=left_out), found, fit, footage.shrink, notices))
 
 
 def _check(found: Scan, request: ShotRequest) -> None:
@@ -142,7 +142,7 @@ def _check(found: Scan, request: ShotRequest) -> None:
         )
 
 
-def _evidence(found: Scan, request: ShotRequest, given: Given) -> tuple[Evidence, Int32]:
+def _evidence(found: Scan, request: ShotRequest, given: Given) -> Evidence:
     footage, count = request.footage, len(found.numbers)
     size, locked = (footage.width / footage.shrink, footage.height / footage.shrink), bool(request.focal_px)
     focal = request.focal_px / footage.shrink if request.focal_px else USUAL_FOCAL * np.hypot(*size)
@@ -153,8 +153,8 @@ def _evidence(found: Scan, request: ShotRequest, given: Given) -> tuple[Evidence
         )
     seen, tracks = gather(found)
     return Evidence(
-        seen, count, len(tracks), tuple(priors), {camera: pose for camera, (_, pose) in given.items()}
-    ), tracks
+        seen, count, tracks, tuple(priors), {camera: pose for camera, (_, pose) in given.items()}
+    )
 
 
 def _whole(fit: Fit, errors: Float64, some: Solve, cameras: Int64, request: ShotRequest, given: Given) -> Solve:
@@ -178,7 +178,7 @@ def _whole(fit: Fit, errors: Float64, some: Solve, cameras: Int64, request: Shot
     return replace(some, lenses=tuple(lenses), placed=tuple(placed))
 
 
-def _solution(whole: Solve, found: Scan, fit: Fit, notices: list[str]) -> Solution:
+def _solution(whole: Solve, found: Scan, fit: Fit, shrink: int, notices: list[str]) -> Solution:
     count = len(found.numbers)
     solved = [placed for placed in whole.placed if placed.photo < count]
     frames = tuple(
@@ -195,7 +195,9 @@ def _solution(whole: Solve, found: Scan, fit: Fit, notices: list[str]) -> Soluti
     keys = tuple(index for index, placed in enumerate(solved) if placed.photo in found.keys and len(placed.seen))
     placed = [replace(solved[index], photo=number) for number, index in enumerate(keys)]
     placed += [replace(photo, photo=photo.photo - count + len(keys)) for photo in whole.placed[len(solved) :]]
-    return Solution(replace(whole, placed=tuple(placed)), tuple(notices), frames, keys, fit.parallax)
+    warps = None if fit.evidence.warps is None else shrink * fit.evidence.warps[[placed.photo for placed in solved]]
+    solve = replace(whole, placed=tuple(placed))
+    return Solution(solve, tuple(notices), frames, keys, fit.parallax, fit.readout, fit.crop, warps)
 
 
 def _write_masks(fit: Fit, found: Scan, folder: Path) -> None:

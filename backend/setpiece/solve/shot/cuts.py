@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from itertools import pairwise
 
 import numpy as np
+import os
 
 from ...core.arrays import Bools, Float32
 from ...schema import LeftOut
@@ -15,27 +16,27 @@ SHORTEST = 6  # frames; fewer are not worth a second solve
 
 _STEADY = 3  # frames on each side of a cut that tracks run through; a whip pan or a flash has none
 _ALIKE = 0.5  # correlation of two thumbnails, from which they show one view
-_DISSOLVES = 3, 4, 6, 8, 11, 14, 18, 24, 32, 42, 56, 72, 96  # lengths that are tried, in frames
-_UNMIXED = 0.33  # of the ends' difference, that a mix of them may leave. A wipe leaves about 0.4, and a move more
-_FAINTEST = 0.3  # of the other end's contrast; a fade or a flash ends in less
+_LONGEST = 48  # frames, of half a dissolve
+_FADED, _WHOLE = 0.85, 0.95  # shares of a picture's contrast that remain well into a dissolve, and before it
+_BOTH = 1.35  # the two pictures' shares add up to 1 in a dissolve, and to 1.7 or more in a fast, blurred move
+_HANDOVER = 4  # frames in which new tracks take over
+_AMPLE = 30  # tracks, for their contrast to mean something
 _FROZEN = 3  # grey levels within which nine tenths of a slate's thumbnail stay
 _OTHER = "This is another shot or a slate, and only the longest shot is solved. To solve it, give it as a clip of its own."
 _MIXED = "One shot dissolves into another here."
 _LOST = "Too little can be followed from the solved frames. It may be blurred, covered, or beyond a cut."
 
 
-def shots(scan: Scan) -> list[range]:
+def find_shots(scan: Scan) -> list[range]:
     """The frames between cuts and dissolves."""
     details = _details(scan)
-    joins = sorted([*_cuts(scan, details), *_dissolves(scan, details)])
-    starts, lasts = [0, *(first for _, first in joins)], [*(last for last, _ in joins), len(details) - 1]
-    return [range(start, last + 1) for start, last in zip(starts, lasts, strict=True) if start <= last]
+    cuts, whole = _cuts(scan, details), runs(np.flatnonzero(~_dissolving(scan, details)))
+    return [part for run in whole for part in _split(run, cuts)]
 
 
 def stretches(scan: Scan, frames: range) -> list[range]:
     """The parts of these frames that tracks hold together."""
-    breaks = [frame for frame in frames[1:] if scan.reach[frame] == frame]
-    return [range(*ends) for ends in pairwise([frames.start, *breaks, frames.stop])]
+    return _split(frames, [frame for frame in frames if scan.reach[frame] == frame])
 
 
 def worth(scan: Scan, frames: range) -> tuple[int, int]:
@@ -44,11 +45,11 @@ def worth(scan: Scan, frames: range) -> tuple[int, int]:
     return min(len(frames), SHORTEST) if np.percentile(changes, 90) <= _FROZEN else len(frames), len(frames)
 
 
-def name_others(scan: Scan, solved: Collection[int]) -> list[LeftOut]:
+def name_others(scan: Scan, shots: list[range], solved: Collection[int]) -> list[LeftOut]:
     """Each run of frames whose numbers are not among the `solved`, and why."""
     missing = np.isin(scan.numbers, list(solved), invert=True)
     reasons, mixed = dict[range, str](), missing.copy()
-    for shot in shots(scan):
+    for shot in shots:
         mixed[shot], reason = False, _OTHER if missing[shot].all() else _LOST
         reasons |= dict.fromkeys(runs(frame for frame in shot if missing[frame]), reason)
     reasons |= dict.fromkeys(runs(np.flatnonzero(mixed)), _MIXED)
@@ -62,6 +63,10 @@ def runs(frames: Iterable[int]) -> list[range]:
     return [range(run[0], run[-1] + 1) for run in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if len(run)]
 
 
+def _split(frames: range, starts: list[int]) -> list[range]:
+    return [range(*ends) for ends in pairwise([frames.start, *(at for at in starts if at in frames[1:]), frames.stop])]
+
+
 def _details(scan: Scan) -> Float32:
     """(frames, pixels) of the thumbnails, less their means."""
     pixels = np.array(scan.thumbnails, np.float32).reshape(len(scan.thumbnails), -1)
@@ -72,11 +77,11 @@ def _alike(first: Float32, second: Float32) -> Bools:
     return (first * second).sum(axis=-1) > _ALIKE * np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
 
 
-def _cuts(scan: Scan, details: Float32) -> list[tuple[int, int]]:
-    """The frames before and after each. All tracks end at once, between two steady views that differ."""
+def _cuts(scan: Scan, details: Float32) -> list[int]:
+    """The frame after each. All tracks end at once, between two steady views that differ."""
     alike = _alike(details[:-1], details[1:]) | (np.diff(scan.numbers) > 1)
     return [
-        (frame - 1, frame)
+        frame
         for frame in range(_STEADY + 1, len(details) - _STEADY)
         if scan.reach[frame] == frame
         and scan.reach[frame - 1] < frame - _STEADY
@@ -85,20 +90,31 @@ def _cuts(scan: Scan, details: Float32) -> list[tuple[int, int]]:
     ]
 
 
-def _dissolves(scan: Scan, details: Float32) -> list[tuple[int, int]]:
-    """The frames before and after each. No track gets across, and the frames between are mixes of those two."""
-    reach, contrast, fitting = np.array(scan.reach), np.linalg.norm(details, axis=1), []
-    for length in _DISSOLVES:
-        firsts = np.flatnonzero(reach[length:] > np.arange(len(reach[length:])))
-        contrasts = np.sort([contrast[firsts], contrast[firsts + length]], axis=0)
-        firsts = firsts[(contrasts[0] > _FAINTEST * contrasts[1]) & ~_alike(details[firsts], details[firsts + length])]
-        before, change = details[firsts], details[firsts + length] - details[firsts]
-        steps = np.unique(np.linspace(1, length - 1, 7).round().astype(int)).tolist()
-        left = [((details[firsts + step] - before - step / length * change) ** 2).sum(axis=1) for step in steps]
-        shares = np.sqrt(np.mean(left, axis=0) / (change**2).sum(axis=1))
-        fitting += [(share, first, first + length) for share, first in zip(shares, firsts.tolist(), strict=True)]
-    found = list[tuple[int, int]]()
-    for share, first, last in sorted(fitting):
-        if share < _UNMIXED and all(last <= start or first >= end for start, end in found):
-            found.append((first, last))
-    return found
+def _dissolving(scan: Scan, details: Float32) -> Bools:
+    """(frames,) In the middle of a dissolve, the old tracks have lost half their contrast, and the new have only half."""
+    reach, frames = np.array(scan.reach), range(len(details))
+    earliest = [max(reach[at], at - _LONGEST) for at in frames]
+    latest = [at + int(np.flatnonzero(reach[at : at + _LONGEST] <= at)[-1]) for at in frames]
+    old, new = (np.array([_contrast(scan, at, pure[at]) for at in frames]) for pure in (earliest, latest))
+    if os.environ.get('D'): print(old,new,sep='\n')
+    mixed = np.zeros(len(details), np.bool_)
+    for fading in np.flatnonzero(old < _FADED).tolist():
+        rising = fading + int(new[fading : fading + _HANDOVER].argmin())
+        if new[rising] < _FADED and old[fading] + new[rising] < _BOTH:
+            first, last = _last_whole(scan, fading, earliest[fading]), _last_whole(scan, rising, latest[rising])
+            mixed[first + 1 : last] |= not _alike(details[first], details[last])
+    return mixed
+
+
+def _last_whole(scan: Scan, frame: int, pure: int) -> int:
+    """The first from `frame` towards `pure` that has the contrast of that one."""
+    return next((at for at in range(frame, pure, np.sign(pure - frame)) if _contrast(scan, at, pure) > _WHOLE), pure)
+
+
+def _contrast(scan: Scan, frame: int, other: int) -> float:
+    """Of one frame over another's, at their common tracks."""
+    tracks = (scan.observations([index]).point for index in (frame, other))
+    _, here, there = np.intersect1d(*tracks, assume_unique=True, return_indices=True)
+    if len(here) < _AMPLE:
+        return 1
+    return float((scan.shades[frame][here].std() + 1) / (scan.shades[other][there].std() + 1))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
-from ...camera.intrinsics import FOCAL, by_role
+from ...camera.intrinsics import CX, CY, FOCAL, by_role
 from ...camera.models.base import Role
-from ...core.arrays import Bools, Float64, Ints
+from ...camera.warp import monomials
+from ...core.arrays import Bools, Float64, Int32, Ints
 from ..bundle.adjuster import GAIN, Adjuster
 from ..bundle.observations import Observations
 from ..bundle.prior import Prior
@@ -26,6 +28,7 @@ FEWEST_OBSERVATIONS = 12  # that must fit a frame's camera
 FITS = 2.0  # tracked pixels within which they fit
 
 _SIGMAS = {Role.FOCAL: 0.3, Role.RADIAL: 0.03, Role.SECOND_RADIAL: 0.1, Role.CENTRE: 10, Role.TANGENTIAL: 0.003}
+_CROP = 0.02  # of the frame's long side, by which a stabiliser usually shifts its crop
 _DEPTH_SIGMA = 4.0  # usual inverse depths; this weakly holds each point, and the scale
 _ZOOM_GAIN = 0.15  # of the cost, that a focal length for each frame must win
 _LEAST_ZOOM = 0.015  # of the focal length; less is what a focal length for each frame soaks up from rolling shutter
@@ -39,9 +42,24 @@ class Evidence:
 
     seen: Observations
     frames: int
-    tracks: int
+    track_ids: Int32  # in the scan, of each point that is a track
     priors: tuple[LensPrior, ...]  # one for each camera
     poses: Mapping[int, Float64]  # of the cameras that the user gave, whose lenses are their priors
+    warps: Float64 | None = None  # (cameras, TERMS, 2) that straighten what each has seen
+
+    @property
+    def tracks(self) -> int:
+        return len(self.track_ids)
+
+    @cached_property
+    def straight(self) -> Observations:
+        return self.straightened(self.seen)
+
+    def straightened(self, seen: Observations) -> Observations:
+        if self.warps is None:
+            return seen
+        terms = monomials(2 * seen.xy / self.priors[0].size - 1)
+        return replace(seen, xy=seen.xy + np.einsum("nt,nti->ni", terms, self.warps[seen.camera]))
 
     @property
     def locked(self) -> bool:
@@ -65,6 +83,11 @@ class Fit:
     fixed: Bools | None = None  # the points that stand still, once that has been looked into
     slack: float = 0.0  # pixels of error that the cameras' model leaves, such as rolling shutter's
     mover: Bools | None = None  # the points of one large thing, which a wrong camera could hold still
+    readout: tuple[float, float] = (0.0, 0.0)  # as in schema.Shot
+    crop: bool = False  # each frame has its own principal point
+
+    def warped(self, warps: Float64 | None) -> Fit:
+        return replace(self, evidence=replace(self.evidence, warps=warps))
 
     def usable(self, seen: Observations) -> Observations:
         """Those of fixed points, weighted for the slack."""
@@ -74,7 +97,7 @@ class Fit:
     @property
     def checkable(self) -> Observations:
         """Those in placed cameras, of points that have enough of them to show a mistake."""
-        seen = self.evidence.seen.rows(self.recon.placed[self.evidence.seen.camera])
+        seen = self.evidence.straight.rows(self.recon.placed[self.evidence.seen.camera])
         needed = np.where((seen.point < self.evidence.tracks) & self.parallax & (self.evidence.frames > 2), 3, 2)
         return seen.rows(np.bincount(seen.point)[seen.point] >= needed)
 
@@ -105,15 +128,21 @@ class Fit:
         if self.zoom or self.evidence.locked:
             sigmas[frames, focal] = 0 if self.evidence.locked else _SIGMAS[Role.FOCAL]
             groups[frames, focal] = np.arange(frames.stop)
+        if self.crop:
+            centre = slice(LENS.start + CX, LENS.start + CY + 1)
+            sigmas[frames, centre], groups[frames, centre] = _CROP * recon.sizes[0].max(), np.arange(frames.stop)[:, None]
         sigmas[recon.held | (not cameras)] = 0
         return unknowns
 
     def adjusted_to(
         self, seen: Observations, unknowns: Unknowns, steps: int, loss_scale: float = LOSS_SCALE, gain: float = GAIN
     ) -> Fit:
-        residuals, usual = list[Residual]([Reprojection(seen, loss_scale)]), self.inverse_depth
+        return self.minimised(Reprojection(seen, loss_scale), unknowns, steps, gain)
+
+    def minimised(self, errors: Residual, unknowns: Unknowns, steps: int, gain: float = GAIN) -> Fit:
+        residuals, usual = [errors], self.inverse_depth
         if unknowns.points:
-            residuals.append(Prior.on_points(np.flatnonzero(np.bincount(seen.point)), [2], usual, _DEPTH_SIGMA * usual))
+            residuals.append(Prior.on_points(np.flatnonzero(np.bincount(errors.point)), [2], usual, _DEPTH_SIGMA * usual))
         Adjuster(recon := self.recon.copy(), residuals, unknowns).adjust(steps, gain)
         return replace(self, recon=recon)
 
@@ -125,7 +154,7 @@ class Fit:
 
     def cost(self, rival: Fit) -> float:
         """Over the observations that a rival uses."""
-        return float(self.losses(rival.usable(rival.checkable)).sum())
+        return float(self.losses(rival.usable(replace(rival, evidence=self.evidence).checkable)).sum())
 
 
 def start_points(recon: Reconstruction, seen: Observations, usual: float) -> None:
@@ -162,7 +191,7 @@ def sorted_out(fit: Fit) -> Fit:
 
 def grown(fit: Fit) -> Fit:
     """Places the frames that tracks connect to the placed ones."""
-    seen = fit.evidence.seen
+    seen = fit.evidence.straight
     while True:
         before = sorted_out(fit)
         waiting = ~fit.recon.placed[seen.camera] & (seen.camera < fit.evidence.frames)

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ...camera.view import resize
-from ...core.arrays import Bools, Records, UInt8
+from ...core.arrays import Bools, Int16, Records, UInt8
 from ...core.values import Photo
 from ...events import Advance
 from ...ingest.footage.base import Footage, Still
@@ -27,6 +27,7 @@ _KEY_LOSS = 0.5  # or when this share of them has ended
 _FEWEST_KEYS = 10  # over a shot in which little changes
 _EARLIEST = 0.6  # of the way to the next key frame; the sharpest frame from there on becomes it
 _THUMBNAIL = 32, 18
+_SPOT, _AROUND, _DARK = 9, 33, 16  # pixels, pixels, and the grey level under which noise would rule
 _HOLDING = 0.1  # of a frame's tracks, that tie it to an earlier frame. A logo has fewer
 
 
@@ -39,6 +40,7 @@ class Scan:
     starts: list[int] = field(default_factory=lambda: [0])  # each frame's first row in the file
     reach: list[int] = field(default_factory=list)  # for each frame, the earliest that tracks tie it to
     thumbnails: list[UInt8] = field(default_factory=list)
+    shades: list[Int16] = field(default_factory=list)  # for each frame, how each track's spot stands out
 
     def observations(self, frames: Iterable[int]) -> Observations:
         """Their cameras are frames, and their points are tracks."""
@@ -86,6 +88,7 @@ def scan(
                 born.append(observations["track"].max(initial=born[-1] if born else -1))
                 found.reach.append(_reach(observations, born))
                 found.thumbnails.append(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA))
+                found.shades.append(_shades(grey, observations))
                 yield _Seen(index, still, ignored, observations, cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L2))
                 advance(min(1, (index + 1) / footage.count))
 
@@ -96,6 +99,13 @@ def scan(
             Image.fromarray(~key.ignored).save(mask)
         found.keys[key.index] = Photo(path, key.still.name, width, height, "", _LENS, None, mask=mask, is_frame=True)
     return found
+
+
+def _shades(grey: UInt8, observations: Records) -> Int16:
+    """In thousandths of the light around them, so that neither exposure nor a little blur changes them."""
+    column, row = observations["xy"].astype(int).T
+    spot, around = (cv2.blur(grey, (side, side))[row, column].astype(float) for side in (_SPOT, _AROUND))
+    return (1000 * (spot - around) / (around + _DARK)).astype(np.int16)
 
 
 def _reach(observations: Records, born: list[int]) -> int:

@@ -18,11 +18,13 @@ from ..bundle.observations import Observations
 from .bodies import without_mover
 from .fitting import FITS, LOSS_SCALE, Evidence, Fit, calibrated, grown, resected, sorted_out
 from .scan import Scan
+from .shutter import recentred, unrolled, unwobbled, with_moving_crop, E
 from .starts import among_photos, matched, turning
 from .tracker import FLOW_ERROR
 
 _FEWEST_ADJUSTED = 40  # frames; a short baseline needs many
 _PLAINLY_MOVING = 12.0  # expected errors left by a camera that only turns
+_PLAINLY_ROLLING = 0.3  # of that camera's cost, that a readout must win; it soaks up a fifth from a walk's parallax
 _TRIPOD = 1.5  # a moving camera's extra unknowns take up to this factor off the error of one that stood still
 _TIE = 1.1  # errors within this factor of each other
 _FRAMES_AT_ONCE = 64
@@ -47,12 +49,12 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
     tripod = swaying = None
     if start := None if any(camera < evidence.frames for camera in evidence.poses) else turning(evidence):
         start = start.adjusted(3, 10 * LOSS_SCALE)
-        if start.error < _PLAINLY_MOVING:
+        if start.error < _PLAINLY_MOVING or unrolled(start, scan, _PLAINLY_ROLLING).error < _PLAINLY_MOVING:
             tripod = sorted_out(start.adjusted(5)).adjusted(5)
-            swaying = _swaying(tripod)
+            tripod, swaying = unrolled(tripod, scan), unrolled(_swaying(tripod), scan)
             tripod = tripod if tripod.error < _TRIPOD * swaying.error else None
     if tripod and not photos:
-        return calibrated(tripod), None
+        return _finished(tripod), None
     cameras = np.array([*scan.keys, *range(evidence.frames, evidence.frames + len(photos))])
     keys = list(scan.keys.values())
     attempts = [[*_with_lenses(scan.keys, tripod or swaying), *photos]] if photos else []
@@ -67,16 +69,22 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
             fit = matched(evidence, chosen, cameras, solve)
             fit = sorted_out(among_photos(tripod, fit)) if tripod else grown(grown(fit).adjusted(8, 3 * LOSS_SCALE))
             fit = sorted_out(fit.adjusted(6)).adjusted(6)
-            fit = without_mover(fit) if fit.parallax else fit
+            fit = unrolled(without_mover(fit), scan) if fit.parallax else fit
             if not swaying or fit.recon.placed[evidence.frames :].any() or _beats(fit, swaying):
-                return calibrated(fit), solve
+                return _finished(fit), solve
             break
     if not (tripod or swaying) and start:
         swaying = _swaying(start)
     best = tripod or swaying
     if not best or best.error > _PLAINLY_MOVING or np.median(best.checkable.weight) <= 1 / FLOW_ERROR:  # as in noise
         raise InputError("Too little in the footage can be followed from frame to frame to solve its camera.")
-    return calibrated(best), None
+    return _finished(best), None
+
+
+def _finished(fit: Fit) -> Fit:
+    if any(fit.readout) and E('J',1):
+        fit = sorted_out(unwobbled(fit, fit.usable(fit.checkable), fit.unknowns()))
+    return calibrated(with_moving_crop(fit))
 
 
 def _swaying(tripod: Fit) -> Fit:
@@ -106,27 +114,30 @@ def _beats(fit: Fit, rival: Fit) -> bool:
     return bool(fit.recon.placed.sum() >= rival.recon.placed.sum() and fit.error < _TIE * rival.error)
 
 
-def every_frame(fit: Fit, scan: Scan, tracks: Int32) -> tuple[Fit, Float64]:
+def every_frame(fit: Fit, scan: Scan) -> tuple[Fit, Float64]:
     """Solves key frames and the rest alike from their tracks, so that none jumps. Also gives each one's mean error."""
-    count = fit.evidence.frames
+    count, tracks = fit.evidence.frames, fit.evidence.track_ids
     runs = [range(start, min(start + _FRAMES_AT_ONCE, count)) for start in range(0, count, _FRAMES_AT_ONCE)]
     tied = fit.recon.placed & (np.bincount(_tracked(fit).camera, minlength=len(fit.recon.placed)) < _AMPLE)
 
     def known(run: range) -> Observations:
         seen = scan.observations(run)
-        seen = seen.rows(np.isin(seen.point, tracks) & ~tied[seen.camera])
+        seen = fit.evidence.straightened(seen.rows(np.isin(seen.point, tracks) & ~tied[seen.camera]))
         return fit.usable(replace(seen, point=np.searchsorted(tracks, seen.point).astype(np.int32)))
 
     for run in runs:
         fit = resected(fit, known(run))
+        if any(fit.readout) and len(seen := (seen := known(run)).rows(fit.recon.placed[seen.camera])):
+            fit = unwobbled(fit, seen, fit.unknowns(lenses=False, points=False))
     solved = np.flatnonzero(fit.recon.placed[:count] & ~fit.recon.held[:count])
     if fit.zoom and len(solved) > 5:  # or its noise would shake the camera along its axis
         fit.recon.lenses[solved, FOCAL] = make_smoothing_spline(solved, fit.recon.lenses[solved, FOCAL])(solved)
+    fit = recentred(fit) if fit.crop else fit
     errors, adjusted = np.full(len(tied), np.nan), fit.usable(fit.checkable)
     for run in runs:
         seen = known(run)
         if fit.zoom:
-            fit = fit.adjusted_to(seen, replace(fit, zoom=False).unknowns(lenses=False, points=False), 2)
+            fit = fit.adjusted_to(seen, replace(fit, zoom=False, crop=False).unknowns(lenses=False, points=False), 2)
         errors[run] = _mean_errors(fit, seen)[run]
     return fit, np.where(tied, _mean_errors(fit, adjusted), errors)
 
