@@ -48,6 +48,9 @@ class Take:
     frames: int
     width: int = 1920
     height: int = 1080
+    readout: float = 0.0  # frames that a rolling shutter takes from top to bottom
+    crop: float = 0.0  # of the width, by which a stabiliser moves its crop
+    haste: float = 1.0  # of the hand's shake
 
     @cached_property
     def _set(self) -> tuple[Scene, View, float]:
@@ -67,12 +70,15 @@ class Take:
         (walk, _, pan, zoom), (_, middle, distance) = KINDS[self.kind], self._set
         along, (right, _, forward) = time / (self.frames - 1) - 0.5, middle.rotation
         rng = np.random.default_rng(self.seed)
-        shake = np.sin(time * rng.uniform(0.05, 0.5, (6, 4)) + rng.uniform(0, 7, (6, 4))).mean(axis=1) * (walk > 0)
+        shake = np.sin(self.haste * time * rng.uniform(0.05, 0.5, (6, 4)) + rng.uniform(0, 7, (6, 4))).mean(axis=1) * (
+            walk > 0
+        )
         eye = middle.centre + distance * (walk * along * (right + 0.5 * forward) + 0.004 * shake[:3])
         turn = cv2.Rodrigues(np.array([0, 0, pan * np.sin(along * 2.4) / 1.9]))[0]
         target = middle.centre + distance * (turn @ forward + 0.015 * shake[3:] + [0, 0, 0.1 * pan * along])
         focal = FOCAL * self.width * zoom ** (0.5 + np.sin(np.pi * along) / 2)
-        lens = Lens(self.width, self.height, focal, focal, self.width / 2, self.height / 2, K1)
+        cx, cy = np.array([self.width, self.height]) / 2 + self.crop * self.width * np.sin(time * np.array([0.7, 0.5]))
+        lens = Lens(self.width, self.height, focal, focal, cx, cy, K1)
         return lens, looking(eye, target, 1, 1, 1, 0.01 * shake[0]).world_to_camera
 
     def pictures(self) -> Iterator[Array]:
@@ -127,7 +133,8 @@ class Take:
         sources = in_plate(lens, Pinhole(view.width, view.height, view.focal, *view.lens[2:])) - np.float32(0.5)
         flow = cv2.remap(cv2.resize(flow.astype(np.float32), (view.width, view.height)), sources, None, 1)
         light = cv2.GaussianBlur(light, (3, 3), 0.5)
-        seen = sum(cv2.remap(light, sources + float(time) * flow, None, cv2.INTER_LINEAR) for time in SHUTTER)
+        late = self.readout * np.linspace(-0.5, 0.5, self.height, dtype=np.float32)[:, None, None]
+        seen = sum(cv2.remap(light, sources + (float(time) - late) * flow, None, cv2.INTER_LINEAR) for time in SHUTTER)
         noise = np.random.default_rng(frame).standard_normal((self.height, self.width, 1), np.float32)
         return (np.sqrt(seen / len(SHUTTER)) * 255 + NOISE * noise).clip(0, 255).astype(np.uint8)
 

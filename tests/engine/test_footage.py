@@ -11,6 +11,7 @@ import pytest
 from PIL import Image, ImageCms
 from scipy.ndimage import map_coordinates
 
+from setpiece.camera import warp
 from setpiece.camera.undistort import overscan, overscanned
 from setpiece.core.values import Solution, Solve
 from setpiece.errors import InputError
@@ -171,6 +172,29 @@ def st_map(path, source):
     channels = OpenEXR.File(str(path), separate_channels=True).channels()
     assert channels["R"].pixels.dtype == np.float32
     return np.array([(1 - channels["G"].pixels) * source[0], channels["R"].pixels * source[1]], float) - 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_st_maps_of_a_warped_frame_hold_all_of_it_and_return_every_pixel(tmp_path, seed):
+    lens, rng = Lens(320, 180, 250, 250, 160, 90, -0.1), np.random.default_rng(seed)
+    bend = rng.normal(0, 1, (warp.TERMS, 2)) * np.where(np.arange(warp.TERMS) < 3, 3, 0.5)[:, None]
+    plate = overscanned(lens, warp.overscan([lens], bend[None]))
+    write_st_maps(lens, plate, tmp_path / "u.exr", tmp_path / "r.exr", True, bend)
+    undistort, redistort = (
+        st_map(tmp_path / "u.exr", (180, 320)),
+        st_map(tmp_path / "r.exr", (plate.height, plate.width)),
+    )
+    returned = [map_coordinates(axis, redistort, order=1, mode="nearest") for axis in undistort]
+    assert np.hypot(*(returned - np.indices((180, 320)))).max() < 0.05
+    np.testing.assert_allclose(
+        redistort[::-1, 89:91, 159:161].mean(axis=(1, 2)) + 0.5, bend[0] + [plate.cx, plate.cy], atol=0.03
+    )
+
+    ramps = np.dstack(np.indices((180, 320), np.float32)[::-1])
+    pixels, lacking = warp.straighten(ramps, None, bend, lens)
+    places = warp.straightened(pixels + 0.5, bend, lens) - 0.5
+    assert 0 < lacking.mean() < 0.2
+    assert np.abs(places - ramps)[~lacking].mean() < 0.05
 
 
 @pytest.mark.parametrize("compact", [False, True])

@@ -2,6 +2,7 @@
 
 import functools
 
+import cv2
 import numpy as np
 import pycolmap
 import pytest
@@ -19,8 +20,8 @@ from training.footage import Take, slides, write_video
 SLIDE = 0.2  # pixels; these shots are a quarter of 1080p's width
 
 
-def take(kind, seed=1, frames=20):
-    return Take(kind, seed, frames, 480, 270)
+def take(kind, seed=1, frames=20, **troubles):
+    return Take(kind, seed, frames, 480, 270, **troubles)
 
 
 @functools.cache
@@ -72,6 +73,7 @@ def test_every_frame_is_solved_and_the_set_does_not_slide(tmp_path, kind, parall
     scene = solve(tmp_path, pictures(shot))
     assert [frame.number for frame in scene.shot.frames] == list(range(1, shot.frames + 1))
     assert (scene.shot.parallax, len(scene.lenses) > 1, scene.cameras) == (parallax, zoom, ())
+    assert (scene.shot.readout, scene.shot.stabilised) == ((0, 0), False)
     assert scene.shot.fps == pytest.approx(24000 / 1001)
     assert slide(shot, scene) < SLIDE
     truth = [shot.camera(frame)[0].fx for frame in range(shot.frames)]
@@ -153,6 +155,75 @@ def test_frames_beyond_a_cut_and_a_black_frame_are_named(tmp_path, kind):
     scene = solve(tmp_path, frames)
     assert [lost.name for lost in scene.left_out] == ["Frame 10", "Frames 21 to 24"]
     assert len(list((tmp_path / "result/shot").glob("plate.*"))) == 24
+
+
+def test_the_longest_shot_is_solved_though_a_slate_is_longer(tmp_path):
+    slate = [pictures(take("pan"))[0][::-1, ::-1]] * 24
+    scene = solve(tmp_path, [*slate, *pictures(shot := take("zoom"))])
+    assert [frame.number for frame in scene.shot.frames] == list(range(25, 45))
+    assert [(lost.name, "slate" in lost.reason) for lost in scene.left_out] == [("Frames 1 to 24", True)]
+    assert slide(shot, scene) < SLIDE
+
+
+@pytest.mark.slow
+def test_the_longer_side_of_a_fade_through_black_is_solved(tmp_path):
+    black = [np.zeros((270, 480, 3), np.uint8)] * 5
+    scene = solve(tmp_path, [*pictures(take("walk", 8))[:14], *black, *pictures(take("zoom"))])
+    assert [frame.number for frame in scene.shot.frames] == list(range(20, 40))
+
+
+@pytest.mark.parametrize("turned", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_rolling_shutter_is_measured_and_taken_out_of_the_plates(tmp_path, turned):
+    frames = [np.rot90(picture, -turned).copy() for picture in pictures(take("pan", readout=0.8))]
+    scene = solve(tmp_path, frames)
+    np.testing.assert_allclose(scene.shot.readout, (-0.8, 0) if turned else (0, 0.8), atol=0.08)
+    assert not scene.shot.parallax
+    assert plates_off(tmp_path, scene, 3, 10) < 0.2
+    assert (tmp_path / "result" / numbered(scene.shot.redistort, 20)).exists() and "####" in scene.shot.redistort
+
+
+def plates_off(folder, scene, *indices):
+    """Pixels by which two plates of a tripod's shot differ from what their pinhole cameras say."""
+    (first, second), plate = (scene.shot.frames[index] for index in indices), scene.shot.pinhole
+    before, after = (
+        cv2.imread(str(folder / "result" / numbered(scene.shot.plate, f.number)), 0) for f in (first, second)
+    )
+    lens = np.array([[plate.focal, 0, plate.cx - 0.5], [0, plate.focal, plate.cy - 0.5], [0, 0, 1]])
+    turn = (
+        lens @ np.array(second.world_to_camera)[:, :3] @ np.array(first.world_to_camera)[:, :3].T @ np.linalg.inv(lens)
+    )
+    before, shared = (cv2.warpPerspective(one, turn, before.shape[::-1]) for one in (before, np.ones_like(before)))
+    corners = cv2.goodFeaturesToTrack(before, 200, 0.01, 8, mask=cv2.erode(shared, np.ones((61, 61)), borderValue=0))
+    return np.median(np.linalg.norm(cv2.calcOpticalFlowPyrLK(before, after, corners, None)[0] - corners, axis=2))
+
+
+@pytest.mark.slow
+def test_a_moving_crop_is_found_and_taken_out_of_the_plates(tmp_path):
+    scene = solve(tmp_path, pictures(take("pan", crop=0.03)))
+    assert (scene.shot.stabilised, scene.shot.parallax, len(scene.lenses)) == (True, False, 1)
+    assert plates_off(tmp_path, scene, 2, 7) < 0.2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trouble", [{"readout": 0.8, "haste": 2}, {"crop": 0.03}], ids=str)
+def test_a_straightened_walk_gives_a_mesh_and_stays_so_when_photos_are_added(tmp_path, trouble):
+    before = solve(tmp_path, pictures(shot := take("walk", **trouble)), only=("cameras", "mesh"))
+    assert before.mesh.triangles > 3000 and before.shot.stabilised == ("crop" in trouble)
+    after = solve(tmp_path, (), set_photos(tmp_path, shot, 5), cameras=tmp_path / "result")
+    for scene in (before, after):
+        np.testing.assert_allclose(scene.shot.readout, (0, shot.readout), atol=0.1)
+        assert np.mean([frame.error_px for frame in scene.shot.frames]) < 0.3
+    assert (after.shot.stabilised, len(after.cameras)) == (before.shot.stabilised, 5)
+
+
+def test_a_lens_that_hardly_moves_gets_no_distortion(tmp_path):
+    """A picture that only shifts a little would fit a strongly distorted lens better than any other."""
+    picture = pictures(take("pan"))[0]
+    shifts = [np.array([[1, 0, 0.3 * step], [0, 1, 0.1 * step]]) for step in range(8)]
+    scene = solve(
+        tmp_path, [cv2.warpAffine(picture, shift, (460, 260), flags=cv2.WARP_INVERSE_MAP + 2) for shift in shifts]
+    )
+    assert [lens.terms for lens in scene.lenses] == [(0, 0, 0, 0)]
 
 
 def test_a_mask_hides_what_is_stuck_to_the_lens(tmp_path):

@@ -58,7 +58,9 @@ def bent(xy: Float64, warp: Float64, lens: Lens) -> Float64:
 def overscan(lenses: list[Lens], warps: Float64 | None) -> tuple[int, int]:
     """As `undistort.overscan`, for footage that any of the warps straightens."""
     x, y = (0, 0) if warps is None else reach(warps)
-    grown = [replace(one, width=one.width + 2 * x, height=one.height + 2 * y, cx=one.cx + x, cy=one.cy + y) for one in lenses]
+    grown = [
+        replace(one, width=one.width + 2 * x, height=one.height + 2 * y, cx=one.cx + x, cy=one.cy + y) for one in lenses
+    ]
     across, down = undistort.overscan(grown)
     return across + x, down + y
 

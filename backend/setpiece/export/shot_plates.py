@@ -45,7 +45,11 @@ def shot_of(footage: Footage, solution: Solution, fps: float, sensor_mm: float) 
 
 def warps_of(solution: Solution) -> dict[int, Float64]:
     """By the numbers of the frames that have one."""
-    return {} if solution.warps is None else {frame.number: warp for frame, warp in zip(solution.frames, solution.warps, strict=True)}
+    return (
+        {}
+        if solution.warps is None
+        else {frame.number: warp for frame, warp in zip(solution.frames, solution.warps, strict=True)}
+    )
 
 
 def write_shot(
@@ -61,17 +65,28 @@ def write_shot(
 
     @functools.lru_cache(1)
     def sources(lens: Lens, warped: int | None) -> tuple[Int16, UInt16]:
-        return fixed_point(in_footage(lens, overscanned(lens, shot.overscan), None if warped is None else warps[warped]))
+        return fixed_point(
+            in_footage(lens, overscanned(lens, shot.overscan), None if warped is None else warps[warped])
+        )
 
     def write_plate(still: Still) -> None:
         frame = shot.frames[min(int(numbers.searchsorted(still.number)), len(numbers) - 1)]
-        plate = _resampled(still.values(), *sources(lenses[frame.lens], still.number if still.number in warps else None))
+        plate = _resampled(
+            still.values(), *sources(lenses[frame.lens], still.number if still.number in warps else None)
+        )
         still.save_like(plate, folder / numbered(shot.plate, still.number))
         also(still)
 
     def write_maps(name: str) -> None:
         lens, other = lenses[maps[name].lens], numbered(shot.redistort, maps[name].number)
-        write_st_maps(lens, overscanned(lens, shot.overscan), folder / name, folder / other, len(maps) > 1, warps.get(maps[name].number))
+        write_st_maps(
+            lens,
+            overscanned(lens, shot.overscan),
+            folder / name,
+            folder / other,
+            len(maps) > 1,
+            warps.get(maps[name].number),
+        )
 
     (folder / shot.plate).parent.mkdir()
     for done, _ in enumerate(each(write_maps, maps), 1):

@@ -72,12 +72,16 @@ def solve_shot(request: ShotRequest, folder: Path, advance: Advance) -> tuple[tu
     shutil.rmtree(scratch)
     solution = best.solution
     left_out = *name_others(clip, shots, [frame.number for frame in solution.frames]), *solution.solve.left_out
-    solution = replace(solution, solve=replace(solution.solve, left_out=left_out), notices=(*notices, *solution.notices))
+    solution = replace(
+        solution, solve=replace(solution.solve, left_out=left_out), notices=(*notices, *solution.notices)
+    )
     return best.photos, best.whole, solution
 
 
-def _longest(request: ShotRequest, clip: Scan, waiting: list[range], scanned: Callable[[range], Scan], advance: Advance) -> _Solved:
-    """Where tracks break off but no cut shows, only a solve tells whether the shot goes on. If not, the rest competes."""
+def _longest(
+    request: ShotRequest, clip: Scan, waiting: list[range], scanned: Callable[[range], Scan], advance: Advance
+) -> _Solved:
+    """Where tracks end with no sign of a cut, only a solve tells if the shot goes on. If not, the rest competes."""
     best, most, refusals = None, (0, 0), list[InputError]()
     for _ in range(_ATTEMPTS):
         frames = max(waiting, key=partial(worth, clip), default=None)
@@ -132,7 +136,13 @@ def _solve(request: ShotRequest, found: Scan, advance: Advance) -> _Solved:
     ):
         notices.append("The camera hardly turns, so its focal length is a guess. Give the true one if you know it.")
     left_out = tuple(_unplaced(fit, request.photos, matched))
-    return _Solved(found, fit, tuple(full), whole, _solution(replace(whole, left_out=left_out), found, fit, footage.shrink, notices))
+    return _Solved(
+        found,
+        fit,
+        tuple(full),
+        whole,
+        _solution(replace(whole, left_out=left_out), found, fit, footage.shrink, notices),
+    )
 
 
 def _check(found: Scan, request: ShotRequest) -> None:
@@ -152,9 +162,7 @@ def _evidence(found: Scan, request: ShotRequest, given: Given) -> Evidence:
             priors[camera], intrinsics=to_intrinsics(lens, footage.shrink if camera < count else 1)
         )
     seen, tracks = gather(found)
-    return Evidence(
-        seen, count, tracks, tuple(priors), {camera: pose for camera, (_, pose) in given.items()}
-    )
+    return Evidence(seen, count, tracks, tuple(priors), {camera: pose for camera, (_, pose) in given.items()})
 
 
 def _whole(fit: Fit, errors: Float64, some: Solve, cameras: Int64, request: ShotRequest, given: Given) -> Solve:

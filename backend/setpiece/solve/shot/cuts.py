@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable
 from itertools import pairwise
 
 import numpy as np
-import os
 
 from ...core.arrays import Bools, Float32
 from ...schema import LeftOut
@@ -17,12 +16,12 @@ SHORTEST = 6  # frames; fewer are not worth a second solve
 _STEADY = 3  # frames on each side of a cut that tracks run through; a whip pan or a flash has none
 _ALIKE = 0.5  # correlation of two thumbnails, from which they show one view
 _LONGEST = 48  # frames, of half a dissolve
-_FADED, _WHOLE = 0.85, 0.95  # shares of a picture's contrast that remain well into a dissolve, and before it
-_BOTH = 1.35  # the two pictures' shares add up to 1 in a dissolve, and to 1.7 or more in a fast, blurred move
+_FADED = 0.8  # of each picture, that remains at most in the middle of a dissolve
+_BOTH = 1.25  # those two shares add up to about 1, and to 1.4 or more in a fast, blurred move
 _HANDOVER = 4  # frames in which new tracks take over
-_AMPLE = 30  # tracks, for their contrast to mean something
+_AMPLE = 30  # tracks, for such a share to mean something
 _FROZEN = 3  # grey levels within which nine tenths of a slate's thumbnail stay
-_OTHER = "This is another shot or a slate, and only the longest shot is solved. To solve it, give it as a clip of its own."
+_OTHER = "This is a slate or another shot, and only the longest is solved. Give it as a clip of its own."
 _MIXED = "One shot dissolves into another here."
 _LOST = "Too little can be followed from the solved frames. It may be blurred, covered, or beyond a cut."
 
@@ -60,7 +59,9 @@ def name_others(scan: Scan, shots: list[range], solved: Collection[int]) -> list
 def runs(frames: Iterable[int]) -> list[range]:
     """Rising numbers as runs of consecutive ones."""
     numbers = np.fromiter(frames, int)
-    return [range(run[0], run[-1] + 1) for run in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if len(run)]
+    return [
+        range(run[0], run[-1] + 1) for run in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if len(run)
+    ]
 
 
 def _split(frames: range, starts: list[int]) -> list[range]:
@@ -91,12 +92,11 @@ def _cuts(scan: Scan, details: Float32) -> list[int]:
 
 
 def _dissolving(scan: Scan, details: Float32) -> Bools:
-    """(frames,) In the middle of a dissolve, the old tracks have lost half their contrast, and the new have only half."""
+    """(frames,) In the middle of a dissolve, the old tracks show half of their picture, and so do the new."""
     reach, frames = np.array(scan.reach), range(len(details))
     earliest = [max(reach[at], at - _LONGEST) for at in frames]
     latest = [at + int(np.flatnonzero(reach[at : at + _LONGEST] <= at)[-1]) for at in frames]
-    old, new = (np.array([_contrast(scan, at, pure[at]) for at in frames]) for pure in (earliest, latest))
-    if os.environ.get('D'): print(old,new,sep='\n')
+    old, new = (np.array([_remains(scan, at, pure[at]) for at in frames]) for pure in (earliest, latest))
     mixed = np.zeros(len(details), np.bool_)
     for fading in np.flatnonzero(old < _FADED).tolist():
         rising = fading + int(new[fading : fading + _HANDOVER].argmin())
@@ -107,14 +107,18 @@ def _dissolving(scan: Scan, details: Float32) -> Bools:
 
 
 def _last_whole(scan: Scan, frame: int, pure: int) -> int:
-    """The first from `frame` towards `pure` that has the contrast of that one."""
-    return next((at for at in range(frame, pure, np.sign(pure - frame)) if _contrast(scan, at, pure) > _WHOLE), pure)
+    """Where the picture of `pure` starts to fade towards `frame`: the knee of the ramp that fits best."""
+    frames = range(pure, frame + (way := 1 if frame > pure else -1), way)
+    steps, shares = np.arange(len(frames)), np.array([_remains(scan, at, pure) for at in frames])
+    ramps = (steps - steps[:-1, None]).clip(0)
+    return frames[int(((ramps - ramps.mean(axis=1, keepdims=True)) @ shares / ramps.std(axis=1)).argmin())]
 
 
-def _contrast(scan: Scan, frame: int, other: int) -> float:
-    """Of one frame over another's, at their common tracks."""
+def _remains(scan: Scan, frame: int, other: int) -> float:
+    """How much of another frame's picture a frame shows at their common tracks."""
     tracks = (scan.observations([index]).point for index in (frame, other))
     _, here, there = np.intersect1d(*tracks, assume_unique=True, return_indices=True)
     if len(here) < _AMPLE:
         return 1
-    return float((scan.shades[frame][here].std() + 1) / (scan.shades[other][there].std() + 1))
+    covariance = np.cov(scan.shades[frame][here], scan.shades[other][there]) + 1  # a flat picture stays as it is
+    return float(covariance[0, 1] / covariance[1, 1])

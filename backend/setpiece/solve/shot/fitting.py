@@ -20,7 +20,6 @@ from ..bundle.reconstruction import LensPrior, Reconstruction
 from ..bundle.reprojection import Reprojection
 from ..bundle.residual import Residual
 from ..bundle.unknowns import CENTRE, FREE, LENS, POSE, Unknowns
-from ..photos.calibration import EXTRA_GAIN
 
 LOSS_SCALE = 2.5  # in expected errors
 INVERSE_DEPTH = 0.25  # of a usual point, in a frame that has no other scale
@@ -30,8 +29,6 @@ FITS = 2.0  # tracked pixels within which they fit
 _SIGMAS = {Role.FOCAL: 0.3, Role.RADIAL: 0.03, Role.SECOND_RADIAL: 0.1, Role.CENTRE: 10, Role.TANGENTIAL: 0.003}
 _CROP = 0.02  # of the frame's long side, by which a stabiliser usually shifts its crop
 _DEPTH_SIGMA = 4.0  # usual inverse depths; this weakly holds each point, and the scale
-_ZOOM_GAIN = 0.15  # of the cost, that a focal length for each frame must win
-_LEAST_ZOOM = 0.015  # of the focal length; less is what a focal length for each frame soaks up from rolling shutter
 _STRAY = 3.0  # a track that errs so many times more than the middle one is not a fixed point
 _BEYOND_INFINITY = -0.15  # times the usual inverse depth: it moves with the camera
 
@@ -130,7 +127,10 @@ class Fit:
             groups[frames, focal] = np.arange(frames.stop)
         if self.crop:
             centre = slice(LENS.start + CX, LENS.start + CY + 1)
-            sigmas[frames, centre], groups[frames, centre] = _CROP * recon.sizes[0].max(), np.arange(frames.stop)[:, None]
+            sigmas[frames, centre], groups[frames, centre] = (
+                _CROP * recon.sizes[0].max(),
+                np.arange(frames.stop)[:, None],
+            )
         sigmas[recon.held | (not cameras)] = 0
         return unknowns
 
@@ -140,11 +140,17 @@ class Fit:
         return self.minimised(Reprojection(seen, loss_scale), unknowns, steps, gain)
 
     def minimised(self, errors: Residual, unknowns: Unknowns, steps: int, gain: float = GAIN) -> Fit:
+        (adjuster := self.adjuster(errors, unknowns)).adjust(steps, gain)
+        return replace(self, recon=adjuster.reconstruction)
+
+    def adjuster(self, errors: Residual, unknowns: Unknowns) -> Adjuster:
+        """Of a copy."""
         residuals, usual = [errors], self.inverse_depth
         if unknowns.points:
-            residuals.append(Prior.on_points(np.flatnonzero(np.bincount(errors.point)), [2], usual, _DEPTH_SIGMA * usual))
-        Adjuster(recon := self.recon.copy(), residuals, unknowns).adjust(steps, gain)
-        return replace(self, recon=recon)
+            residuals.append(
+                Prior.on_points(np.flatnonzero(np.bincount(errors.point)), [2], usual, _DEPTH_SIGMA * usual)
+            )
+        return Adjuster(self.recon.copy(), residuals, unknowns)
 
     def adjusted(self, steps: int, loss_scale: float = LOSS_SCALE, gain: float = GAIN) -> Fit:
         return self.adjusted_to(self.usable(self.checkable), self.unknowns(), steps, loss_scale, gain)
@@ -222,22 +228,3 @@ def _interpolate(recon: Reconstruction, frames: Ints, known: Ints) -> None:
         turns = Slerp(np.append(known, known[-1] + 1), Rotation.from_matrix(recon.rotations[[*known, known[-1]]]))
         recon.pose(frames, turns(frames.clip(known[0], known[-1])).as_matrix(), between(recon.centres))
         recon.lenses[frames] = between(recon.lenses)
-
-
-def calibrated(fit: Fit) -> Fit:
-    """From a fit with a focal length for each frame, the one with the simplest lens that the observations bear out."""
-    frames = np.flatnonzero(fit.recon.placed[: fit.evidence.frames])
-    if fit.recon.held[frames].any():
-        return replace(fit, zoom=False)
-    if fit.zoom:
-        focals, recon = fit.recon.lenses[frames, FOCAL], fit.recon.copy()
-        recon.lenses[: fit.evidence.frames, FOCAL] = np.median(focals)
-        steady = replace(fit, recon=recon, zoom=False).adjusted(10)
-        if np.ptp(np.percentile(focals, [5, 95])) < _LEAST_ZOOM or fit.cost(fit) > (1 - _ZOOM_GAIN) * steady.cost(fit):
-            fit = steady
-    for role in [role for role in _SIGMAS if role not in fit.roles]:
-        trial = replace(fit, roles=(*fit.roles, role)).adjusted(2)
-        if trial.cost(fit) < (1 - EXTRA_GAIN) * fit.cost(fit):
-            fit = trial
-    # The focal length lies in a long, flat valley, along which the few tracks that drift would push it.
-    return sorted_out(fit).adjusted(20, LOSS_SCALE / 2, GAIN / 10)

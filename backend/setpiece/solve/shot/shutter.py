@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,16 +19,15 @@ from ..bundle.residual import BY_CORRECTIONS
 from ..bundle.unknowns import CORRECTIONS, Unknowns
 from .fitting import FEWEST_OBSERVATIONS, LOSS_SCALE, Fit, sorted_out
 from .scan import Scan
-import os
-E=lambda k,d: float(os.environ.get(k,d))
 
 _READOUT_GAIN = 0.06  # of the cost; a global shutter's footage gives it up to 2%
 _FASTEST, _SLOWEST = 0.08, 1.2  # readouts, in frames
-_CROP_GAIN = 0.2
-_FLOW_TERMS = 6  # the quadratic ones, which hold a turn and a plane's parallax
-_FLOW_RIDGE = np.array([0, 0.1, 0.1, E('RIDGE',1), E('RIDGE',1), E('RIDGE',1)])  # in tracks; it keeps the flow tame over a bare sky
+_CROP_GAIN = 0.2  # of the cost; a principal point for each frame takes up to 4% off a steady lens's
+_LEAST_CROP = 0.002  # of the frame's long side, by which it must stray
+_QUADRATIC = 6  # a warp's first terms, which hold a turn and a plane's parallax
+_FLOW_RIDGE = np.array([0, 0.1, 0.1, 1, 1, 1])  # in tracks; it keeps the flow tame over a bare sky
 _STENCIL = np.array([-1, 7, 7, -1]) / 12  # a frame's velocity from the four steps around it
-_WOBBLE = E('WOB',1e-3)  # of the frame's long side: what a shake that is faster than the frames adds at its rim
+_WOBBLE = 1e-3  # of the frame's long side: what a shake that is faster than the frames adds at its rim
 
 
 class _Warped(Reprojection):
@@ -58,44 +57,65 @@ def unrolled(fit: Fit, scan: Scan, gain: float = _READOUT_GAIN) -> Fit:
     """With the readout that the tracks call for, if any. Footage that was turned upright has it across the frame."""
     if fit.evidence.frames < len(_STENCIL) or not len(seen := fit.usable(fit.checkable)):
         return fit
-    modes = np.zeros((len(fit.recon.placed), 2, TERMS, 2))
-    modes[: fit.evidence.frames] = through(-GRID.T[..., None] / 2 * _velocities(fit, scan)[:, None])
-    trial, changes = _with_modes(fit, seen, fit.unknowns(), modes, 1, int(E('ST',2)), shared=True)
-    readout = changes[0]
-    if os.environ.get('V'): print('   RS',fit.parallax,readout,1-trial.cost(fit)/fit.cost(fit),fit.error)
-    if trial.cost(fit) > (1 - gain) * fit.cost(fit):
+    modes = through(-GRID.T[..., None] / 2 * _velocities(fit, scan)[:, None])
+    trial, changes = _with_modes(fit, seen, fit.unknowns(), modes, 1, 2, shared=True)
+    if trial.cost(fit) >= (1 - gain) * fit.cost(fit):
         return fit
-    axis = np.abs(readout).argmax()
-    trial = sorted_out(trial.warped(readout[axis] * modes[:, axis])).adjusted(2)
-    trial, changes = _with_modes(trial, trial.usable(trial.checkable), trial.unknowns(), modes[:, [axis]], 1, 6, shared=True)
-    if os.environ.get('V'): print('     ',readout[axis] + changes[0, 0],trial.error)
+    axis = np.abs(readout := changes[0]).argmax()
+    trial = sorted_out(trial.warped(_padded(fit, readout[axis] * modes[:, axis]))).adjusted(2)
+    seen = trial.usable(trial.checkable)
+    trial, changes = _with_modes(trial, seen, trial.unknowns(), modes[:, [axis]], 1, 6, shared=True)
     if not _FASTEST < abs(time := float(readout[axis] + changes[0, 0])) < _SLOWEST:
         return fit
-    trial = replace(trial, readout=(0, time) if axis else (time, 0))
-    return sorted_out(trial)
+    return sorted_out(replace(trial, readout=(0.0, time) if axis else (time, 0.0)))
 
 
-def unwobbled(fit: Fit, seen: Observations, unknowns: Unknowns) -> Fit:
-    """Each frame's own shake during its readout, of which its neighbours tell only the slow part."""
-    time, (x, y), size = GRID[:, [np.abs(fit.readout).argmax()]], GRID.T, fit.evidence.priors[0].size
-    flows = np.array([[1 + 0 * x, 0 * x], [0 * x, 1 + 0 * x], [-y * size[1] / max(size), x * size[0] / max(size)]]).swapaxes(1, 2)
-    modes = np.zeros((len(fit.recon.placed), 5, TERMS, 2))
-    modes[: fit.evidence.frames] = through(np.concatenate([time * flows, (time**2 - 1 / 3) * flows[:2]]))
-    return _with_modes(fit, seen, unknowns, modes, _WOBBLE * max(size), 3, shared=False)[0]
+def unwobbled(fit: Fit, seen: Observations) -> Fit:
+    """With each frame's own shake during its readout, of which its neighbours tell only the slow part."""
+    seen, unknowns = seen.rows(fit.recon.placed[seen.camera]), fit.unknowns(lenses=False, points=False)
+    if len(seen) and fit.crop and _is_given(fit):
+        return _with_given_crop(fit, seen, unknowns)
+    if not (len(seen) and any(fit.readout)):
+        return fit
+    size, time = np.array(fit.evidence.priors[0].size), GRID[:, [np.abs(fit.readout).argmax()]]
+    pans, roll = np.eye(2)[:, None], (GRID * size / size.max())[:, ::-1] * [-1, 1]
+    modes = through(np.array([*(time * pans), time * roll, *((time**2 - 1 / 3) * pans)]))
+    return _with_modes(fit, seen, unknowns, modes[None], _WOBBLE * size.max(), 3, shared=False)[0]
+
+
+def _is_given(fit: Fit) -> bool:
+    return bool(fit.recon.held[: fit.evidence.frames].any())
+
+
+def _with_given_crop(fit: Fit, seen: Observations, unknowns: Unknowns) -> Fit:
+    """An earlier result's cameras are already recentred, so only the warps can show its crop: any quadratic ones."""
+    modes, sigma = np.eye(2 * _QUADRATIC, 2 * TERMS).reshape(1, -1, TERMS, 2), _WOBBLE * fit.recon.sizes[0].max()
+    return _with_modes(fit, seen, unknowns, modes, sigma, 3, shared=False)[0]
+
+
+def _warps(fit: Fit) -> Float64:
+    return np.zeros((len(fit.recon.placed), TERMS, 2)) if fit.evidence.warps is None else fit.evidence.warps.copy()
+
+
+def _padded(fit: Fit, of_frames: Float64) -> Float64:
+    """For every camera: set photos have zeros."""
+    of_cameras = np.zeros((len(fit.recon.placed), *of_frames.shape[1:]))
+    of_cameras[: fit.evidence.frames] = of_frames
+    return of_cameras
 
 
 def _with_modes(
     fit: Fit, seen: Observations, unknowns: Unknowns, modes: Float64, sigma: float, steps: int, shared: bool
 ) -> tuple[Fit, Float64]:
-    """Adjusted along with how much of its (cameras, modes, TERMS, 2) warps each camera needs, and those amounts."""
-    none = np.zeros(modes.shape[:2])
-    wider = Unknowns.none(recon := replace(fit.recon, corrections=none))
+    """Adjusted along with how much of its (frames or 1, modes, TERMS, 2) warps each frame needs, and those amounts."""
+    modes = _padded(fit, modes)
+    wider = Unknowns.none(recon := replace(fit.recon, corrections=np.zeros(modes.shape[:2])))
     for name in ("sigmas", "means", "groups"):
         getattr(wider, name)[:, : CORRECTIONS.start] = getattr(unknowns, name)
     wider.sigmas[:, CORRECTIONS], wider.means[:, CORRECTIONS], wider.points = sigma, 0, unknowns.points
     wider.groups[:, CORRECTIONS] *= not shared
     recon = replace(fit, recon=recon).minimised(_Warped(seen, modes, fit.evidence.priors[0].size), wider, steps).recon
-    warps = np.einsum("ck,ckti->cti", recon.corrections, modes) + (0 if fit.evidence.warps is None else fit.evidence.warps)
+    warps = _warps(fit) + np.einsum("ck,ckti->cti", recon.corrections, modes)
     return replace(fit, recon=replace(recon, corrections=fit.recon.corrections)).warped(warps), recon.corrections
 
 
@@ -103,22 +123,22 @@ def _velocities(fit: Fit, scan: Scan) -> Float64:
     """(frames, len(GRID), 2) pixels a frame, at which the set moves through the picture."""
     size, count, tracks = fit.evidence.priors[0].size, fit.evidence.frames, fit.evidence.track_ids
     moving = tracks[:0] if fit.fixed is None else tracks[~fit.fixed[: len(tracks)]]
-    steps, known = np.zeros((count - 1, _FLOW_TERMS, 2)), np.zeros(count - 1, np.bool_)
+    steps, known = np.zeros((count - 1, _QUADRATIC, 2)), np.zeros(count - 1, np.bool_)
     for frame, (before, after) in enumerate(pairwise(scan.observations([frame]) for frame in range(count))):
         common, there, here = np.intersect1d(before.point, after.point, True, return_indices=True)
         still = np.isin(common, moving, invert=True)
         if still.sum() >= FEWEST_OBSERVATIONS:
             start, end = before.xy[there[still]], after.xy[here[still]]
             steps[frame], known[frame] = _flow((start + end) / size - 1, end - start), True
-    if known.any():  # through a gap, the picture moves as at its ends
-        steps = steps[np.flatnonzero(known)[np.flatnonzero(known).searchsorted(np.arange(count - 1)).clip(max=known.sum() - 1)]]
+    if known.any():  # through a gap, the picture moves as it last did
+        steps = steps[np.maximum.accumulate(np.where(known, np.arange(count - 1), known.argmax()))]
     steps = np.pad(steps, [(2, 2), (0, 0), (0, 0)], "edge")
-    return monomials(GRID)[:, :_FLOW_TERMS] @ sum(share * steps[at : at + count] for at, share in enumerate(_STENCIL))
+    return monomials(GRID)[:, :_QUADRATIC] @ sum(share * steps[at : at + count] for at, share in enumerate(_STENCIL))
 
 
 def _flow(places: Float64, steps: Float64) -> Float64:
-    """(_FLOW_TERMS, 2) the smooth field that most of the (n, 2) steps follow."""
-    terms, misses = monomials(places)[:, :_FLOW_TERMS], steps - np.median(steps, axis=0)
+    """(_QUADRATIC, 2) the smooth field that most of the (n, 2) steps follow."""
+    terms, misses = monomials(places)[:, :_QUADRATIC], steps - np.median(steps, axis=0)
     for _ in range(3):
         squares = (misses**2).sum(axis=1)
         weighted = terms.T / (1 + squares / (4 * np.median(squares) + 1e-4))
@@ -129,24 +149,25 @@ def _flow(places: Float64, steps: Float64) -> Float64:
 
 def with_moving_crop(fit: Fit) -> Fit:
     """With a principal point for each frame, if that fits far better."""
-    if fit.recon.held[: fit.evidence.frames].any():
+    if not len(seen := fit.usable(fit.checkable)):
         return fit
-    trial = replace(fit, crop=True).adjusted(2)
-    if os.environ.get('V'): print('   crop',1-trial.cost(fit)/fit.cost(fit))
-    if trial.cost(fit) > (1 - _CROP_GAIN) * fit.cost(fit):
+    trial = _with_given_crop(fit, seen, fit.unknowns()) if _is_given(fit) else replace(fit, crop=True).adjusted(2)
+    if trial.cost(fit) >= (1 - _CROP_GAIN) * fit.cost(fit):
         return fit
-    return sorted_out(trial.adjusted(6)).adjusted(6)
+    trial = sorted_out(replace(trial, crop=True).adjusted(6)).adjusted(6)
+    centres = trial.recon.lenses[np.flatnonzero(fit.recon.placed[: fit.evidence.frames])][:, [CX, CY]]
+    return trial if _is_given(fit) or centres.std(axis=0).max() > _LEAST_CROP * fit.recon.sizes[0].max() else fit
 
 
 def recentred(fit: Fit) -> Fit:
     """The moving crop as a part of the warps. Each camera turns to where its crop looks, so the plates stay steady."""
-    frames, recon, size = np.flatnonzero(fit.recon.placed[: fit.evidence.frames]), fit.recon.copy(), fit.evidence.priors[0].size
-    warps = np.zeros((len(recon.placed), TERMS, 2)) if fit.evidence.warps is None else fit.evidence.warps.copy()
-    recon.lenses[: fit.evidence.frames, [CX, CY]] = centre = np.mean(recon.lenses[frames][:, [CX, CY]], axis=0)
-    pixels = (GRID + 1) / 2 * size
+    frames, recon, warps = np.flatnonzero(fit.recon.placed[: fit.evidence.frames]), fit.recon.copy(), _warps(fit)
+    recon.lenses[: fit.evidence.frames, [CX, CY]] = centre = np.median(recon.lenses[frames][:, [CX, CY]], axis=0)
+    pixels = (GRID + 1) / 2 * recon.sizes[0]
     for frame in frames:
         cropped, steady = (to_lens(one.lenses[frame], 0, 0) for one in (fit.recon, recon))
         turn = Rotation.align_vectors([0, 0, 1], to_rays(cropped, centre)[0])[0].as_matrix()
         rays = to_rays(cropped, pixels + monomials(GRID) @ warps[frame])[0] @ turn.T
-        warps[frame], recon.poses[frame] = through(np.nan_to_num(to_pixels(steady, rays) - pixels)), turn @ recon.poses[frame]
+        warps[frame] = through(np.nan_to_num(to_pixels(steady, rays) - pixels))
+        recon.poses[frame] = turn @ recon.poses[frame]
     return replace(fit, recon=recon).warped(warps)

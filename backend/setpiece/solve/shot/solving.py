@@ -16,16 +16,18 @@ from ...core.values import Photo, Solve
 from ...errors import InputError
 from ..bundle.observations import Observations
 from .bodies import without_mover
-from .fitting import FITS, LOSS_SCALE, Evidence, Fit, calibrated, grown, resected, sorted_out
+from .fitting import FITS, LOSS_SCALE, Evidence, Fit, grown, resected, sorted_out
+from .judging import has_parallax, may_be_a_walk
+from .lenses import calibrated
 from .scan import Scan
-from .shutter import recentred, unrolled, unwobbled, with_moving_crop, E
+from .shutter import recentred, unrolled, unwobbled, with_moving_crop
 from .starts import among_photos, matched, turning
 from .tracker import FLOW_ERROR
 
 _FEWEST_ADJUSTED = 40  # frames; a short baseline needs many
 _PLAINLY_MOVING = 12.0  # expected errors left by a camera that only turns
 _PLAINLY_ROLLING = 0.3  # of that camera's cost, that a readout must win; it soaks up a fifth from a walk's parallax
-_TRIPOD = 1.5  # a moving camera's extra unknowns take up to this factor off the error of one that stood still
+_SLIGHT, _SLIGHTEST = 4.0, 1.0  # and left by a sway; under the second, matching has no baseline to work with
 _TIE = 1.1  # errors within this factor of each other
 _FRAMES_AT_ONCE = 64
 _AMPLE = 50  # tracks; a key frame with fewer keeps the camera that its tie points gave it
@@ -52,9 +54,14 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
         if start.error < _PLAINLY_MOVING or unrolled(start, scan, _PLAINLY_ROLLING).error < _PLAINLY_MOVING:
             tripod = sorted_out(start.adjusted(5)).adjusted(5)
             tripod, swaying = unrolled(tripod, scan), unrolled(_swaying(tripod), scan)
-            tripod = tripod if tripod.error < _TRIPOD * swaying.error else None
+            if has_parallax(swaying, tripod):
+                if tripod.error < _SLIGHTEST and not photos:
+                    return _finished(swaying), None
+                tripod = None
     if tripod and not photos:
-        return _finished(tripod), None
+        if not may_be_a_walk(tripod):
+            return _finished(tripod), None
+        tripod, swaying = None, tripod  # it stays, unless the matched key frames beat it
     cameras = np.array([*scan.keys, *range(evidence.frames, evidence.frames + len(photos))])
     keys = list(scan.keys.values())
     attempts = [[*_with_lenses(scan.keys, tripod or swaying), *photos]] if photos else []
@@ -82,14 +89,15 @@ def best_account(evidence: Evidence, scan: Scan, photos: Sequence[Photo], match:
 
 
 def _finished(fit: Fit) -> Fit:
-    if any(fit.readout) and E('J',1):
-        fit = sorted_out(unwobbled(fit, fit.usable(fit.checkable), fit.unknowns()))
     return calibrated(with_moving_crop(fit))
 
 
 def _swaying(tripod: Fit) -> Fit:
     """A short baseline nearly fits its mirror image too, with the relief inside out. Either may be found first."""
-    first = replace(tripod, parallax=True, fixed=None).adjusted(8, 10 * LOSS_SCALE)  # its outliers are the parallax
+    first = replace(tripod, parallax=True, fixed=None)  # its outliers are the parallax
+    slight = tripod.error < _SLIGHT  # then its lens is about right, and a free one would bend to suit the wrong relief
+    unknowns = replace(first, zoom=False).unknowns(lenses=False) if slight else first.unknowns()
+    first = first.adjusted_to(first.usable(first.checkable), unknowns, 8, 10 * LOSS_SCALE)
     if not len(points := first.checkable.point):
         return sorted_out(first)
     recon = first.recon.copy()
@@ -97,8 +105,8 @@ def _swaying(tripod: Fit) -> Fit:
     turns = Rotation.from_rotvec(offset * np.cross(recon.centres, recon.rotations[:, 2]))
     recon.pose(slice(None), recon.rotations @ turns.as_matrix(), -recon.centres)
     recon.anchors, recon.inverse_depths = -recon.anchors, offset - recon.inverse_depths
-    fits = (sorted_out(fit.adjusted(6, 3 * LOSS_SCALE)) for fit in (first, replace(first, recon=recon)))
-    return sorted_out(min(fits, key=lambda fit: fit.error).adjusted(8)).adjusted(8)
+    fits = (sorted_out(fit.adjusted(6, 3 * LOSS_SCALE)).adjusted(6) for fit in (first, replace(first, recon=recon)))
+    return sorted_out(min(fits, key=lambda fit: fit.error)).adjusted(8)
 
 
 def _with_lenses(keys: Mapping[int, Photo], fit: Fit | None) -> list[Photo]:
@@ -110,8 +118,9 @@ def _with_lenses(keys: Mapping[int, Photo], fit: Fit | None) -> list[Photo]:
 
 
 def _beats(fit: Fit, rival: Fit) -> bool:
-    """A tie goes to `fit`."""
-    return bool(fit.recon.placed.sum() >= rival.recon.placed.sum() and fit.error < _TIE * rival.error)
+    """Between two moving cameras, a tie goes to `fit`."""
+    better = fit.error < _TIE * rival.error if rival.parallax or not fit.parallax else has_parallax(fit, rival)
+    return bool(better and fit.recon.placed.sum() >= rival.recon.placed.sum())
 
 
 def every_frame(fit: Fit, scan: Scan) -> tuple[Fit, Float64]:
@@ -127,8 +136,8 @@ def every_frame(fit: Fit, scan: Scan) -> tuple[Fit, Float64]:
 
     for run in runs:
         fit = resected(fit, known(run))
-        if any(fit.readout) and len(seen := (seen := known(run)).rows(fit.recon.placed[seen.camera])):
-            fit = unwobbled(fit, seen, fit.unknowns(lenses=False, points=False))
+        if any(fit.readout) or fit.crop:
+            fit = unwobbled(fit, known(run))
     solved = np.flatnonzero(fit.recon.placed[:count] & ~fit.recon.held[:count])
     if fit.zoom and len(solved) > 5:  # or its noise would shake the camera along its axis
         fit.recon.lenses[solved, FOCAL] = make_smoothing_spline(solved, fit.recon.lenses[solved, FOCAL])(solved)
