@@ -18,6 +18,7 @@ _ALIKE = 0.5  # correlation of two thumbnails, from which they show one view
 _LONGEST = 48  # frames, of half a dissolve
 _FADED = 0.8  # of each picture, that remains at most in the middle of a dissolve
 _BOTH = 1.25  # those two shares add up to about 1, and to 1.4 or more in a fast, blurred move
+_GHOST = 0.1  # of the other picture, that a frame may show and still count as its shot's
 _HANDOVER = 4  # frames in which new tracks take over
 _AMPLE = 30  # tracks, for such a share to mean something
 _FROZEN = 3  # grey levels within which nine tenths of a slate's thumbnail stay
@@ -102,7 +103,8 @@ def _dissolving(scan: Scan, details: Float32) -> Bools:
         rising = fading + int(new[fading : fading + _HANDOVER].argmin())
         if new[rising] < _FADED and old[fading] + new[rising] < _BOTH:
             first, last = _last_whole(scan, fading, earliest[fading]), _last_whole(scan, rising, latest[rising])
-            mixed[first + 1 : last] |= not _alike(details[first], details[last])
+            faint = int(_GHOST * (last - first))
+            mixed[first + faint + 1 : last - faint] |= not _alike(details[first], details[last])
     return mixed
 
 
@@ -116,8 +118,8 @@ def _last_whole(scan: Scan, frame: int, pure: int) -> int:
 
 def _remains(scan: Scan, frame: int, other: int) -> float:
     """How much of another frame's picture a frame shows at their common tracks."""
-    tracks = (scan.observations([index]).point for index in (frame, other))
-    _, here, there = np.intersect1d(*tracks, assume_unique=True, return_indices=True)
+    own, others = (scan.observations([index]).point for index in (frame, other))
+    _, here, there = np.intersect1d(own, others, True, return_indices=True)
     if len(here) < _AMPLE:
         return 1
     covariance = np.cov(scan.shades[frame][here], scan.shades[other][there]) + 1  # a flat picture stays as it is

@@ -55,7 +55,7 @@ class Evidence:
     def straightened(self, seen: Observations) -> Observations:
         if self.warps is None:
             return seen
-        terms = monomials(2 * seen.xy / self.priors[0].size - 1)
+        terms = monomials(2.0 * seen.xy / np.array(self.priors[0].size) - 1)
         return replace(seen, xy=seen.xy + np.einsum("nt,nti->ni", terms, self.warps[seen.camera]))
 
     @property

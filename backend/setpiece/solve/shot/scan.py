@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ...camera.view import resize
-from ...core.arrays import Bools, Int16, Records, UInt8
+from ...core.arrays import Bools, Float64, Int16, Records, UInt8
 from ...core.values import Photo
 from ...events import Advance
 from ...ingest.footage.base import Footage, Still
@@ -27,7 +27,7 @@ _KEY_LOSS = 0.5  # or when this share of them has ended
 _FEWEST_KEYS = 10  # over a shot in which little changes
 _EARLIEST = 0.6  # of the way to the next key frame; the sharpest frame from there on becomes it
 _THUMBNAIL = 32, 18
-_SPOT, _AROUND, _DARK = 9, 33, 16  # pixels, pixels, and the grey level under which noise would rule
+_SPOT, _AROUND, _DARK = 4, 16, 16  # two radii in pixels, and the grey level under which noise would rule
 _HOLDING = 0.1  # of a frame's tracks, that tie it to an earlier frame. A logo has fewer
 
 
@@ -103,8 +103,14 @@ def scan(
 
 def _shades(grey: UInt8, observations: Records) -> Int16:
     """In thousandths of the light around them, so that neither exposure nor a little blur changes them."""
-    column, row = observations["xy"].astype(int).T
-    spot, around = (cv2.blur(grey, (side, side))[row, column].astype(float) for side in (_SPOT, _AROUND))
+    sums, xy = cv2.integral(grey), observations["xy"].astype(int)
+
+    def mean(radius: int) -> Float64:
+        (left, top), (right, bottom) = ((xy + by).clip(0, grey.shape[::-1]).T for by in (-radius, radius + 1))
+        total = sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]
+        return total / ((right - left) * (bottom - top))
+
+    spot, around = mean(_SPOT), mean(_AROUND)
     return (1000 * (spot - around) / (around + _DARK)).astype(np.int16)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from ...camera.intrinsics import CX, CY, to_lens
 from ...camera.lens import to_pixels, to_rays
 from ...camera.warp import GRID, TERMS, monomials, through
-from ...core.arrays import Float32, Float64, Int64
+from ...core.arrays import Float32, Float64, Int64, Ints
 from ..bundle.observations import Observations
 from ..bundle.reconstruction import Reconstruction
 from ..bundle.reprojection import Reprojection
@@ -21,7 +21,7 @@ from .fitting import FEWEST_OBSERVATIONS, LOSS_SCALE, Fit, sorted_out
 from .scan import Scan
 
 _READOUT_GAIN = 0.06  # of the cost; a global shutter's footage gives it up to 2%
-_FASTEST, _SLOWEST = 0.08, 1.2  # readouts, in frames
+_FASTEST, _READOUT, _SLOWEST = 0.08, 1.0, 1.2  # frames: the least readout that counts, its prior's sigma, the most
 _CROP_GAIN = 0.2  # of the cost; a principal point for each frame takes up to 4% off a steady lens's
 _LEAST_CROP = 0.002  # of the frame's long side, by which it must stray
 _QUADRATIC = 6  # a warp's first terms, which hold a turn and a plane's parallax
@@ -35,7 +35,7 @@ class _Warped(Reprojection):
 
     def __init__(self, seen: Observations, modes: Float64, size: tuple[float, float]) -> None:
         super().__init__(seen, LOSS_SCALE)
-        terms = monomials(2 * seen.xy / size - 1)
+        terms = monomials(2.0 * seen.xy / np.array(size) - 1)
         self._start, self._slopes = seen, np.empty((len(seen), 2, modes.shape[1]))
         for camera in np.unique(seen.camera):
             rows = np.flatnonzero(seen.camera == camera)
@@ -57,14 +57,14 @@ def unrolled(fit: Fit, scan: Scan, gain: float = _READOUT_GAIN) -> Fit:
     """With the readout that the tracks call for, if any. Footage that was turned upright has it across the frame."""
     if fit.evidence.frames < len(_STENCIL) or not len(seen := fit.usable(fit.checkable)):
         return fit
-    modes = through(-GRID.T[..., None] / 2 * _velocities(fit, scan)[:, None])
-    trial, changes = _with_modes(fit, seen, fit.unknowns(), modes, 1, 2, shared=True)
+    modes = _skews(fit, scan, np.unique(seen.camera))
+    trial, changes = _with_modes(fit, seen, fit.unknowns(), modes, _READOUT, 2, shared=True)
     if trial.cost(fit) >= (1 - gain) * fit.cost(fit):
         return fit
-    axis = np.abs(readout := changes[0]).argmax()
+    axis, modes = np.abs(readout := changes[0]).argmax(), _skews(fit, scan, np.arange(fit.evidence.frames))
     trial = sorted_out(trial.warped(_padded(fit, readout[axis] * modes[:, axis]))).adjusted(2)
     seen = trial.usable(trial.checkable)
-    trial, changes = _with_modes(trial, seen, trial.unknowns(), modes[:, [axis]], 1, 6, shared=True)
+    trial, changes = _with_modes(trial, seen, trial.unknowns(), modes[:, [axis]], _READOUT, 6, shared=True)
     if not _FASTEST < abs(time := float(readout[axis] + changes[0, 0])) < _SLOWEST:
         return fit
     return sorted_out(replace(trial, readout=(0.0, time) if axis else (time, 0.0)))
@@ -119,21 +119,22 @@ def _with_modes(
     return replace(fit, recon=replace(recon, corrections=fit.recon.corrections)).warped(warps), recon.corrections
 
 
-def _velocities(fit: Fit, scan: Scan) -> Float64:
-    """(frames, len(GRID), 2) pixels a frame, at which the set moves through the picture."""
+def _skews(fit: Fit, scan: Scan, frames: Ints) -> Float64:
+    """(all frames, 2, TERMS, 2) the warps that undo a readout of one frame, across and down. Right for `frames`."""
     size, count, tracks = fit.evidence.priors[0].size, fit.evidence.frames, fit.evidence.track_ids
     moving = tracks[:0] if fit.fixed is None else tracks[~fit.fixed[: len(tracks)]]
+    around = (np.arange(count)[:, None] + np.arange(len(_STENCIL)) - len(_STENCIL) // 2).clip(0, count - 2)
     steps, known = np.zeros((count - 1, _QUADRATIC, 2)), np.zeros(count - 1, np.bool_)
-    for frame, (before, after) in enumerate(pairwise(scan.observations([frame]) for frame in range(count))):
+    seen_in = functools.lru_cache(2)(lambda frame: scan.observations([frame]))
+    for frame in np.unique(around[frames[frames < count]]).tolist():
+        before, after = seen_in(frame), seen_in(frame + 1)
         common, there, here = np.intersect1d(before.point, after.point, True, return_indices=True)
-        still = np.isin(common, moving, invert=True)
-        if still.sum() >= FEWEST_OBSERVATIONS:
+        if (still := np.isin(common, moving, invert=True)).sum() >= FEWEST_OBSERVATIONS:
             start, end = before.xy[there[still]], after.xy[here[still]]
             steps[frame], known[frame] = _flow((start + end) / size - 1, end - start), True
-    if known.any():  # through a gap, the picture moves as it last did
-        steps = steps[np.maximum.accumulate(np.where(known, np.arange(count - 1), known.argmax()))]
-    steps = np.pad(steps, [(2, 2), (0, 0), (0, 0)], "edge")
-    return monomials(GRID)[:, :_QUADRATIC] @ sum(share * steps[at : at + count] for at, share in enumerate(_STENCIL))
+    latest = np.maximum.accumulate(np.where(known, np.arange(count - 1), known.argmax()))  # it goes on through a gap
+    velocities = monomials(GRID)[:, :_QUADRATIC] @ np.einsum("s,fsti->fti", _STENCIL, steps[latest[around]])
+    return through(-GRID.T[..., None] / 2 * velocities[:, None])
 
 
 def _flow(places: Float64, steps: Float64) -> Float64:

@@ -27,7 +27,7 @@ from .tracker import FLOW_ERROR
 _FEWEST_ADJUSTED = 40  # frames; a short baseline needs many
 _PLAINLY_MOVING = 12.0  # expected errors left by a camera that only turns
 _PLAINLY_ROLLING = 0.3  # of that camera's cost, that a readout must win; it soaks up a fifth from a walk's parallax
-_SLIGHT, _SLIGHTEST = 4.0, 1.0  # and left by a sway; under the second, matching has no baseline to work with
+_SLIGHT, _SLIGHTEST = 4.0, 1.0  # expected errors that a sway leaves it; under the second, matching finds no baseline
 _TIE = 1.1  # errors within this factor of each other
 _FRAMES_AT_ONCE = 64
 _AMPLE = 50  # tracks; a key frame with fewer keeps the camera that its tie points gave it

@@ -83,4 +83,5 @@ def among_photos(tripod: Fit, others: Fit) -> Fit:
     turn = turn_between(tripod.recon.rotations[keys], recon.rotations[keys])
     recon.pose(frames, tripod.recon.rotations[frames] @ turn, np.median(recon.centres[keys], axis=0))
     recon.lenses[frames], recon.placed[frames] = tripod.recon.lenses[frames], tripod.recon.placed[frames]
-    return replace(tripod, evidence=others.evidence, recon=recon, inverse_depth=others.inverse_depth, fixed=None)
+    evidence = replace(others.evidence, warps=tripod.evidence.warps)
+    return replace(tripod, evidence=evidence, recon=recon, inverse_depth=others.inverse_depth, fixed=None)
