@@ -25,7 +25,9 @@ def write_colmap(model: Path, exposures: Sequence[Exposure], points: Points, obs
         name, lens = exposure.solved
         seen = observations.get(name, np.empty(0, OBSERVATION))
         seen = seen[np.isin(seen["point"], points.ids)]
-        seen["pixel"] = on_plate(to_rays(lens, fields_of(seen)["pixel"])[0], exposure.pinhole)
+        rays = to_rays(lens, fields_of(seen)["pixel"])[0]
+        seen["pixel"] = on_plate(rays, exposure.pinhole)
+        seen = seen[rays[:, 2] > 0]  # a fisheye also sees behind its plate
         rotation = (exposure.pose[:3, :3] * FLIP).T
         turn = Matrix(rotation.tolist()).to_quaternion()
         images.append(Image(exposure.plate, exposure.pinhole, turn[:], -rotation @ exposure.pose[:3, 3], seen))

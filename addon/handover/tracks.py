@@ -14,7 +14,7 @@ from bpy.types import Object, Scene
 
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.ingest.sequences import numbered
-from ...backend.setpiece.schema import Lens, Pinhole
+from ...backend.setpiece.schema import Lens, Pinhole, with_sides
 from ...backend.setpiece.schema import Scene as Result
 from ..formats.arrays import Float64s
 from ..formats.splats import TO_Z_UP
@@ -73,7 +73,7 @@ def scratch_scene() -> Iterator[Scene]:
 
 def tracks_of(root: Object, result: Result, frame: int, metres: float) -> list[Track]:
     """The shot comes first. Photos are taken at `frame`, and `metres` is the length of a Blender unit."""
-    tracks, photos = [], {camera.name: camera for camera in result.cameras}
+    tracks, photos = [], {camera.name: camera for camera in with_sides(result.cameras)}
     if result.shot and (camera := shot_of(root)):
         first, last = settings_of(camera).frames
         slip = result.shot.frames[0].number - first

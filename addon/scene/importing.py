@@ -11,6 +11,7 @@ from mathutils import Matrix
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.ingest.sequences import numbered
 from ...backend.setpiece.result.reading import read_scene
+from ...backend.setpiece.schema import with_sides
 from ..formats.colmap import read_points
 from ..formats.glb import read_glb
 from ..formats.ply import read_ply
@@ -33,10 +34,10 @@ def import_result(scene: Scene, folder: Path) -> Object:
 
     root = new_root(scene, folder.name)
     root.empty_display_size = size = cameras.display_size([*result.cameras, *(shot.frames if shot else ())])
-    for camera in result.cameras:
+    for camera in with_sides(result.cameras):
         adopt(root, cameras.camera_object(camera, folder, size), "CAMERA")
     notes = list(result.notices)
-    plates = [camera.plate for camera in result.cameras]
+    plates = [camera.plate for camera in with_sides(result.cameras)]
     if shot:
         animated, remarks = shots.shot_camera(shot, folder, size)
         adopt(root, animated, "CAMERA")

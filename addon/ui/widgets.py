@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MARGINS = 70  # pixels of a region that a boxed label cannot use, with the sidebar's tabs
 ICON_WIDTH = 22
-UNCHECKED = "No match with another photo confirms this, so it may be degrees off."
+UNCHECKED = "The photos do not confirm this, so it may be degrees off."
 
 
 class Sidebar(bpy.types.Panel):

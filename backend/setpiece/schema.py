@@ -52,7 +52,7 @@ class Lens:
 
     @property
     def terms(self) -> tuple[float, ...]:
-        return self.distortion or (self.k1, self.k2, self.p1, self.p2)
+        return (self.k1, self.k2, self.p1, self.p2) if self.model == Lens.model else self.distortion
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ class Camera:
     plate: str  # the upright, undistorted picture, from the result folder
     pinhole: Pinhole  # the camera of the plate
     sensor_mm: float = FULL_FRAME_MM  # along the photo's long side
-    checked: bool = True  # false for a pretrained model's proposal that no match could check
+    checked: bool = True  # false where the photos cannot confirm it, as for a pretrained model's proposal
+    sides: tuple[Camera, ...] = ()  # the further plates of a fisheye or 360° photo, each with a camera of its own
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,11 @@ class Scene:
 
     def text(self) -> str:
         return json.dumps(asdict(self), indent=1, allow_nan=False) + "\n"
+
+
+def with_sides(cameras: Iterable[Camera]) -> list[Camera]:
+    """One for each plate."""
+    return [one for camera in cameras for one in (camera, *camera.sides)]
 
 
 def format_for(lenses: Iterable[Lens]) -> int:

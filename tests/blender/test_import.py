@@ -38,6 +38,19 @@ def test_points_land_where_the_plate_has_them(scene, result):
         assert tuple(scene.camera.data.background_images[0].image.size) == tuple(camera["pinhole"].values())[:2]
 
 
+def test_each_side_of_a_wide_photo_is_a_camera_with_its_plate(scene, result, tmp_path):
+    data = json.loads((result / "scene.json").read_text())
+    side = data["cameras"].pop() | {"name": "00.jpg left"}
+    data["cameras"][0]["sides"] = [side]
+    (shutil.copytree(result, tmp_path / "wide") / "scene.json").write_text(json.dumps(data | {"format": 2}))
+    assert len(parts(bring_in(tmp_path / "wide"), "CAMERA")) == 3
+    bpy.ops.setpiece.look_through(camera="00.jpg left")
+    x, y, _ = world_to_camera_view(scene, scene.camera, Vector((0.3, 0.2, 0)))
+    pixel = x * scene.render.resolution_x, (1 - y) * scene.render.resolution_y
+    assert pixel == pytest.approx(synthetic.project(side, np.array([[0.3, 0.2, 0]]))[0], abs=0.001)
+    assert Path(scene.camera.data.background_images[0].image.filepath).name == Path(side["plate"]).name
+
+
 def test_one_collection_under_one_root(scene, result):
     root = bring_in(result)
     (collection,) = scene.collection.children

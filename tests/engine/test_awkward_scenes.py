@@ -111,3 +111,18 @@ def test_a_focal_length_that_is_false_several_times_over_is_overruled(claimed, t
     photos = as_photos(tmp_path, map(photograph, corner_poses(5)))
     solved = solve([replace(photo, focal_px=claimed) for photo in photos], quiet)
     assert focals(solved) == pytest.approx([400] * 5, rel=0.01)
+
+
+@pytest.mark.parametrize(("focal", "wrong"), [(400.0, False), (404.0, False), (280.0, True)])
+def test_a_locked_focal_length_that_turns_the_cameras_is_named(focal, wrong, tmp_path):
+    photos = as_photos(tmp_path, map(photograph, corner_poses(5)))
+    solved = solve([replace(photo, focal_px=focal, focal_locked=True) for photo in photos], quiet)
+    assert focals(solved) == [focal] * 5 and [placed.checked for placed in solved.placed] == [not wrong] * 5
+    assert ["1.43 times as much" in doubt for doubt in solved.doubts] == [True] * wrong
+
+
+def test_two_photos_of_one_point_are_checked_only_with_their_focal_length(tmp_path):
+    photos = as_photos(tmp_path, [on_turntable(pose, 230) for pose in TURNS[2:4]])
+    assert not solve([replace(photo, focal_px=400.0) for photo in photos], quiet).doubts
+    solved = solve(photos, quiet)
+    assert "Add a third photo" in solved.doubts[0] and not any(placed.checked for placed in solved.placed)

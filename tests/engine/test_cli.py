@@ -196,7 +196,7 @@ def test_the_terminal_tells_of_a_shot_and_of_unchecked_cameras_and_keeps_names_a
     (result / "report.html").touch()
     Terminal()(Finished(str(result)))
     assert capsys.readouterr().err.splitlines() == [
-        r"No match could check 1 camera: a\x1b[2J\n.png.",
+        r"The photos do not confirm 1 camera: a\x1b[2J\n.png.",
         f"Wrote {result}: a shot of 2 frames (1001 to 1002 at 23.976 fps), 1 camera.",
         f"Open {result / 'report.html'} to check it.",
     ]

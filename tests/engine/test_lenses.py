@@ -13,7 +13,7 @@ from setpiece.errors import InputError
 from setpiece.schema import Lens
 
 both_forms = pytest.mark.parametrize("optics", [plain, kernels])
-every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: model.NAME)
+every_model = pytest.mark.parametrize("model", [model for model in MODELS if model.TERMS], ids=lambda model: model.NAME)
 seeds = pytest.mark.parametrize("seed", range(4))
 
 

@@ -62,7 +62,11 @@ def centre(pose):
 
 
 def photograph(pose, lens=LENS, seed=0):
-    rays, eye = pixel_rays(lens) @ pose[:, :3].astype(np.float32), centre(pose).astype(np.float32)
+    return seen_along(pixel_rays(lens), pose, seed)
+
+
+def seen_along(rays, pose, seed=0):
+    rays, eye = rays @ pose[:, :3].astype(np.float32), centre(pose).astype(np.float32)
     reach = (np.copysign(np.float32(ROOM), rays) - eye) / np.where(rays == 0, np.float32(1e-9), rays)
     axis = np.abs(reach).argmin(axis=2)[..., None]
     hit = (eye + rays * np.take_along_axis(reach, axis, 2)) / (2 * ROOM) + 0.5

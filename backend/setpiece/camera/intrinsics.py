@@ -9,7 +9,7 @@ import numpy as np
 from ..core.arrays import Float64
 from ..schema import Lens
 from .lens import model_of
-from .models import MODELS
+from .models import INDEX, MODELS, equirectangular
 from .models.base import MOST_TERMS, Role
 
 # FOCAL is the logarithm of fx, and ASPECT that of fy / fx. The model's own terms follow, and last comes its index.
@@ -18,11 +18,18 @@ MODEL = PARAMETERS = FIRST_TERM + MOST_TERMS
 
 _COMMON = Role.FOCAL, Role.ASPECT, Role.CENTRE, Role.CENTRE
 _ROLES = np.array([[*_COMMON, *model.TERMS.values(), *[Role.HELD] * MOST_TERMS][:PARAMETERS] for model in MODELS])
+_ROLES[INDEX[equirectangular.NAME]] = Role.HELD
 
 
-def centred(focal: float, width: float, height: float) -> Float64:
+def centred(focal: float, width: float, height: float, model: str = Lens.model) -> Float64:
     """Without distortion."""
-    return np.pad([np.log(focal), 0, width / 2, height / 2], (0, MOST_TERMS + 1))
+    return np.array([np.log(focal), 0, width / 2, height / 2, *[0] * MOST_TERMS, INDEX[model]])
+
+
+def sphere(width: float, height: float) -> Float64:
+    intrinsics = centred(width / (2 * np.pi), width, height, equirectangular.NAME)
+    intrinsics[ASPECT] = np.log(2 * height / width)
+    return intrinsics
 
 
 def to_intrinsics(lens: Lens, unit: float = 1) -> Float64:

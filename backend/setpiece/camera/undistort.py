@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..core.arrays import Float32, Float64, Int16, UInt16
 from ..schema import Lens, Pinhole
 from . import lens as plain
+from .sides import AHEAD, Turn, rotation_of
 
 _NO_SOURCE = -1e4  # where a map sends a pixel that the other picture has no place for: far outside it
 _WORTH_A_KERNEL = 2_000_000  # pixels; a job with smaller pictures gains less than numba takes to start
@@ -49,9 +50,10 @@ def overscanned(lens: Lens, margins: tuple[int, int]) -> Pinhole:
     return Pinhole(lens.width + 2 * across, lens.height + 2 * down, lens.fx, lens.cx + across, lens.cy + down)
 
 
-def in_picture(lens: Lens, plate: Pinhole) -> Float32:
+def in_picture(lens: Lens, plate: Pinhole, turn: Turn = AHEAD) -> Float32:
     """(h, w, 2): where each pixel of the plate lies in the lens's picture."""
-    return _map(lambda optics, xy: optics.to_pixels(lens, _rays(xy, plate.focal, plate.cx, plate.cy)), plate)
+    rotation = rotation_of(turn)
+    return _map(lambda optics, xy: optics.to_pixels(lens, _rays(xy, plate.focal, plate.cx, plate.cy) @ rotation), plate)
 
 
 def in_plate(lens: Lens, plate: Pinhole) -> Float32:
@@ -64,11 +66,11 @@ def in_plate(lens: Lens, plate: Pinhole) -> Float32:
     return _map(places, lens)
 
 
-def undistort(pixels: NDArray[Any], lens: Lens, plate: Pinhole) -> NDArray[Any]:
+def undistort(pixels: NDArray[Any], lens: Lens, plate: Pinhole, turn: Turn = AHEAD) -> NDArray[Any]:
     """What the plate's pinhole sees, from a picture of the lens's size."""
     if lens == Lens(plate.width, plate.height, plate.focal, plate.focal, plate.cx, plate.cy):
         return pixels
-    return remap(pixels, *_sources(lens, plate))
+    return remap(pixels, *(_ahead if turn == AHEAD else _sides)(lens, plate, turn))
 
 
 def fixed_point(places: Float32) -> tuple[Int16, UInt16]:
@@ -85,9 +87,11 @@ def remap(pixels: NDArray[Any], whole: Int16, fractions: UInt16) -> NDArray[Any]
     return cv2.remap(pixels, whole, fractions, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
-@functools.lru_cache(1)
-def _sources(lens: Lens, plate: Pinhole) -> tuple[Int16, UInt16]:
-    return fixed_point(in_picture(lens, plate))
+def _sources(lens: Lens, plate: Pinhole, turn: Turn) -> tuple[Int16, UInt16]:
+    return fixed_point(in_picture(lens, plate, turn))
+
+
+_ahead, _sides = functools.lru_cache(1)(_sources), functools.lru_cache(5)(_sources)  # those of one lens
 
 
 def _border(lens: Lens) -> Float64:

@@ -27,6 +27,7 @@ class Photo:
     focal_px: float | None  # from EXIF, or from the user
     focal_locked: bool = False  # the user gave it
     mask: Path | None = None  # a mask file, or the photo itself if its alpha is one
+    is_sphere: bool = False  # it is tagged as a 360° photo
     is_frame: bool = False  # a shot's key frame
     on_one_spot: bool = False  # with the shot's other key frames, or so nearly that they tell no depth
 
@@ -41,7 +42,7 @@ class Placed:
     error_px: float | None
     seen: Array  # (n,) int32: the tie points that it sees
     pixels: Array  # (n, 2) float32: where it sees them, in the upright photo at its full size, distortion included
-    checked: bool = True  # false for a pretrained model's proposal that no match could check
+    checked: bool = True  # as `schema.Camera` has it
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Solve:
     left_out: tuple[LeftOut, ...]
     points: Array  # (n, 3) float64 tie points
     colours: Array  # (n, 3) uint8
+    doubts: tuple[str, ...] = ()  # why none of its cameras is checked, with the remedy
 
 
 @dataclass(frozen=True)

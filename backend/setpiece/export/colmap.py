@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pycolmap
 
+from ..camera.models import equirectangular
 from ..core.values import Photo, Solve
 from ..schema import Lens
 
@@ -17,11 +18,11 @@ def write_colmap(photos: Sequence[Photo], solve: Solve, folder: Path) -> None:
     """Ids count from 1 in the order of `solve`. A lens without distortion is PINHOLE, which every trainer reads."""
     model = pycolmap.Reconstruction()
     for number, lens in enumerate(solve.lenses, start=1):
-        plain = lens.model == Lens.model and not any(lens.terms)
-        kind, params = (
-            "PINHOLE" if plain else lens.model,
-            [lens.fx, lens.fy, lens.cx, lens.cy, *lens.terms * (not plain)],
-        )
+        kind, params = lens.model, [lens.fx, lens.fy, lens.cx, lens.cy, *lens.terms]
+        if kind == equirectangular.NAME:
+            params = [lens.width, lens.height]
+        elif kind == Lens.model and not any(lens.terms):
+            kind, params = "PINHOLE", params[:4]
         model.add_camera_with_trivial_rig(
             pycolmap.Camera(camera_id=number, model=kind, width=lens.width, height=lens.height, params=params)
         )

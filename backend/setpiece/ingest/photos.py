@@ -60,7 +60,7 @@ def inspect(path: Path, name: str, mask: Path | None = None) -> Photo | LeftOut:
             file.check()
             own_mask = None if file.transparent() is None else path
             hint, focal = file.exif.lens_hint(size), file.exif.focal_px(size)
-            photo = Photo(path, name, *size, digest(path), hint, focal, mask=own_mask)
+            photo = Photo(path, name, *size, digest(path), hint, focal, mask=own_mask, is_sphere=file.is_sphere)
     except Unusable as error:
         return LeftOut(name, str(error))
     return _with_mask(photo, mask)

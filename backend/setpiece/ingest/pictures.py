@@ -42,6 +42,12 @@ class PictureFile:
     size: tuple[int, int]  # as it is stored
     to_srgb: colour.ToSrgb
 
+    @property
+    def is_sphere(self) -> bool:
+        """By Google's XMP tags, which all 360° cameras write. Part of a sphere has them too, but another shape."""
+        tagged = re.search(rb"ProjectionType\W+equirectangular", self.image.info.get("xmp") or b"")
+        return bool(tagged) and abs(self.size[0] - 2 * self.size[1]) <= 2
+
     def check(self) -> None:
         """Only decoding shows that a file is cut short."""
         self._decode((1, 1))

@@ -37,7 +37,7 @@ def predict(run: Run, work: Path, advance: Advance) -> None:
     from ..predict.filling import Filling, unsure, without_partner
     from ..pretrained.loading import ask
 
-    plates, solve, device = run.plates, run.solution.solve, choose_device(run.options.device, run.tell)
+    plates, solve, device = run.plates, run.plate_solve, choose_device(run.options.device, run.tell)
     first, rest = within(advance, 0, _BUNDLED_SHARE if run.model else 1), within(advance, _BUNDLED_SHARE, 1)
     alone = without_partner(plates, solve) if run.model else []
     maps: Sequence[DepthMap] = ()

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from ..camera.maps import Plate
 from ..camera.undistort import plate_camera
+from ..camera.view import View
 from ..core.effort import EFFORTS, Effort
 from ..core.values import Solution, Solve
 from ..events import Listener
@@ -17,7 +20,7 @@ from ..export.shot_plates import shot_of
 from ..ingest.inputs import Inputs
 from ..options import Options
 from ..pretrained.catalogue import choose
-from ..schema import Camera, LeftOut, Shot
+from ..schema import Camera, LeftOut, Shot, with_sides
 from .requests import load_solution
 
 
@@ -79,4 +82,17 @@ class Run:
 
     @property
     def plates(self) -> Sequence[Plate]:
-        return [Plate.of(camera, self.folders["plates"]) for camera in self.views]
+        return [Plate.of(camera, self.folders["plates"]) for camera in with_sides(self.views)]
+
+    @property
+    def plate_solve(self) -> Solve:
+        """With a camera for each plate. A side has those of its photo's tie points that it shows."""
+        solve, placed = self.solution.solve, []
+        for one, camera in zip(solve.placed, self.views, strict=True):
+            for side in with_sides([camera]):
+                view = View.of(side.pinhole, np.array(side.world_to_camera))
+                shown = view.shows(solve.points[one.seen]) | (not camera.sides)
+                placed.append(
+                    replace(one, world_to_camera=view.world_to_camera, seen=one.seen[shown], pixels=one.pixels[shown])
+                )
+        return replace(solve, placed=tuple(placed))

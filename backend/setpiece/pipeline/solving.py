@@ -44,7 +44,7 @@ def solve(run: Run, work: Path, advance: Advance) -> None:
         threading.Thread(target=dense.wake).start()
     footage = run.inputs.footage
     solution = solve_apart(_shot_request(run, footage), work, advance) if footage else _place(run, work, advance)
-    for notice in solution.notices:
+    for notice in (*solution.notices, *solution.solve.doubts):
         run.tell(notice)
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from ..core.records import check_types, rebuild
 from ..core.threads import each
 from ..errors import InputError
-from ..schema import ENTRIES, MANIFEST_FILE, REPORT_FILE, SCENE_FILE
+from ..schema import ENTRIES, MANIFEST_FILE, REPORT_FILE, SCENE_FILE, with_sides
 from .reading import read_scene
 from .swap import flush, flush_folders, write_new
 
@@ -93,7 +93,7 @@ def recorded(result: Path) -> dict[str, str]:
         return manifest.files if manifest else dict.fromkeys(there, UNKNOWN)
     patterns = (scene.shot.plate, scene.shot.undistort, scene.shot.redistort) if scene.shot else ()
     named = [name for name in there for pattern in patterns if fnmatchcase(name, pattern.replace("####", "[0-9]*"))]
-    named += [camera.plate for camera in scene.cameras]
+    named += [camera.plate for camera in with_sides(scene.cameras)]
     if manifest:
         return dict.fromkeys(named, UNKNOWN) | manifest.files
     return dict.fromkeys((*named, *_MADE), UNKNOWN) | digests(result, {SCENE_FILE, *{REPORT_FILE} & set(there)})

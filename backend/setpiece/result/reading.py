@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from ..core.records import check_types, rebuild
 from ..errors import InputError
-from ..schema import FORMAT, SCENE_FILE, SWAPPED, Camera, Frame, Scene, Shot
+from ..schema import FORMAT, SCENE_FILE, SWAPPED, Camera, Frame, Scene, Shot, with_sides
 from .swap import finish_swap
 
 
@@ -35,8 +35,8 @@ def read_scene(result: Path) -> Scene:
 
 def _check_values(scene: Scene) -> None:
     shots = [scene.shot] if scene.shot else []
-    posed: list[Camera | Frame] = [*scene.cameras, *(frame for shot in shots for frame in shot.frames)]
-    framed: list[Camera | Shot] = [*scene.cameras, *shots]
+    posed: list[Camera | Frame] = [*with_sides(scene.cameras), *(frame for shot in shots for frame in shot.frames)]
+    framed: list[Camera | Shot] = [*with_sides(scene.cameras), *shots]
     for camera in posed:
         if list(map(len, camera.world_to_camera)) != [4] * 3 or camera.lens not in range(len(scene.lenses)):
             raise ValueError(f"the camera of {camera.name!r:.80} is incomplete")

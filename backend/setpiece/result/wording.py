@@ -49,7 +49,7 @@ def unchecked(scene: Scene) -> list[str]:
     """A line on the cameras that may be degrees off, if there are any."""
     if not (names := [camera.name for camera in scene.cameras if not camera.checked]):
         return []
-    return [f"No match could check {counted(len(names), 'camera')}: {listed(names)}."]
+    return [f"The photos do not confirm {counted(len(names), 'camera')}: {listed(names)}."]
 
 
 def left_out(photos: Sequence[LeftOut]) -> list[str]:

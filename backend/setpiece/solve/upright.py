@@ -113,8 +113,8 @@ def _look(placed: Placed, points: Float64) -> Float64:
     """The point on a camera's axis at the depth of what is in the middle of its frame, and that depth."""
     rotation, shift = placed.world_to_camera[:, :3], placed.world_to_camera[:, 3]
     local = points[placed.seen] @ rotation.T + shift
-    off_axis = np.linalg.norm(local[:, :2], axis=1) / local[:, 2]
-    depth = np.median(local[off_axis <= np.quantile(off_axis, 0.25), 2])
+    off_axis = np.arctan2(np.linalg.norm(local[:, :2], axis=1), local[:, 2])
+    depth = np.median(np.abs(local[off_axis <= np.quantile(off_axis, 0.25), 2]))
     return np.append(rotation.T @ ([0, 0, depth] - shift), depth)
 
 

@@ -12,11 +12,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from . import full_opencv, opencv, opencv_fisheye
+from . import equirectangular, full_opencv, opencv, opencv_fisheye
 from .base import Number, Projection, Terms
 
-MODELS = (opencv, full_opencv, opencv_fisheye)  # the first is the one that the solver fits
+MODELS = (opencv, full_opencv, opencv_fisheye, equirectangular)  # the first is the usual one
 INDEX = {name: index for index, model in enumerate(MODELS) for name in (model.NAME, *model.SPECIAL_CASES)}
+WIDE = opencv_fisheye.NAME, equirectangular.NAME  # no one pinhole can show all that they may see
 
 _TRIES = 40  # three or four are usual; only a pixel without a ray takes them all
 _EXACT = 1e-9  # focal lengths
@@ -27,6 +28,8 @@ def project(model: int, terms: Terms, x: Number, y: Number, z: Number) -> Projec
         return full_opencv.project(terms, x, y, z)
     if model == 2:
         return opencv_fisheye.project(terms, x, y, z)
+    if model == 3:
+        return equirectangular.project(terms, x, y, z)
     return opencv.project(terms, x, y, z)
 
 

@@ -119,7 +119,7 @@ def _left_out(scene: Scene) -> str:
 
 def _unchecked(photos: list[Station]) -> str:
     table = _table(("Photo",), [(photo.label,) for photo in photos if not photo.checked])
-    return table and _section("Unchecked cameras", "No match could check these. They can be degrees off.", table)
+    return table and _section("Unchecked cameras", "The photos do not confirm these. They can be degrees off.", table)
 
 
 def _cameras(scene: Scene) -> str:

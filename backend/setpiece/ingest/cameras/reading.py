@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pycolmap
 
+from ...camera.intrinsics import sphere, to_lens
 from ...camera.lens import to_pixels, turned
-from ...camera.models import INDEX, MODELS
+from ...camera.models import INDEX, MODELS, equirectangular
 from ...core.arrays import Float64, Int64
 from ...core.threads import each
 from ...core.values import Photo, Placed, Solve
@@ -92,6 +93,8 @@ def _upright(photo: Photo, image: pycolmap.Image, camera: pycolmap.Camera, turn:
 def _lens(camera: pycolmap.Camera, width: int, height: int, name: str) -> Lens:
     if camera.model.name not in INDEX:
         raise InputError(f"The camera of {name} is {camera.model.name}. Only {', '.join(INDEX)} can be used.")
+    if camera.model.name == equirectangular.NAME:
+        return to_lens(sphere(width, height), width, height)
     model, terms = MODELS[INDEX[camera.model.name]], camera.params[camera.extra_params_idxs()].tolist()
     if model.NAME == "FULL_OPENCV" and not any(terms[len(MODELS[0].TERMS) :]):
         model = MODELS[0]  # which every release can read

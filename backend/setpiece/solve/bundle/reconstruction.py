@@ -12,8 +12,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...camera.intrinsics import linear
+from ...camera.intrinsics import MODEL, linear
 from ...camera.kernels import UNSEEN, pixel_of, project, rays_of, to_camera
+from ...camera.models import INDEX, WIDE
 from ...camera.view import centres_of
 from ...core.arrays import Bools, Float64, Int32, Int64, Ints, unit
 from ...core.kernels import inline, kernel
@@ -102,6 +103,11 @@ class Reconstruction:
     def locked(self) -> Bools:
         """(lenses,)"""
         return np.array([prior.locked for prior in self.priors])
+
+    @property
+    def is_wide(self) -> Bools:
+        """(cameras,) those with a fisheye or a sphere for a lens."""
+        return np.isin(self.lenses[self.lens_of, MODEL], [INDEX[name] for name in WIDE])
 
     @property
     def free(self) -> Bools:

@@ -25,6 +25,7 @@ REACH = 2.0  # of a feature's blob and of its patch, in its diameters
 
 _CLEARANCE_STEP = 2  # working pixels
 _LARGEST_SIDE = 2000  # half of a 12-megapixel photo, which a JPEG decodes quickly
+_SPHERE = 3  # times as many working pixels, as it shows as much as several photos
 _ALL_PIXELS = 600e6  # of the grey pictures together, which stay in memory
 _THUMBNAIL_SHRINK = 3
 _SEARCH_PIXELS = 800_000  # of the picture in which blobs are found; a small photo is enlarged, at most twofold
@@ -73,13 +74,13 @@ class Features:
 
 def working_pixel(photo: Photo) -> float:
     """Its size in the photo's own pixels."""
-    return max(1.0, math.sqrt(photo.width * photo.height / WORKING_PIXELS))
+    return max(1.0, math.sqrt(photo.width * photo.height / (WORKING_PIXELS * (_SPHERE if photo.is_sphere else 1))))
 
 
 def read_picture(photo: Photo, photo_count: int) -> WorkingImage:
     unit, side = working_pixel(photo), max(photo.width, photo.height)
     affordable = side * math.sqrt(_ALL_PIXELS / photo_count / (photo.width * photo.height))
-    pixels = read_pixels(photo, round(max(side / unit, min(_LARGEST_SIDE, affordable))))
+    pixels = read_pixels(photo, round(max(side / unit, min(_LARGEST_SIDE * (2 if photo.is_sphere else 1), affordable))))
     size, clearance = (photo.width / unit, photo.height / unit), None
     if (ignored := read_mask(photo, max(pixels.shape))) is not None:
         ignored = resize(ignored * np.uint8(255), *pixels.shape[1::-1]) > 0

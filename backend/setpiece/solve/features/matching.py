@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pycolmap
 
-from ...core.arrays import Bools, Float32, Float64, Int32, Int64, Ints, unit
+from ...core.arrays import Bools, Float32, Float64, Int32, Int64, unit
 from ...core.kernels import inline, kernel
 from .detect import Features
 
@@ -27,8 +28,13 @@ _WARP_SLACK = 0.5  # between two neighbours' local warps, relative to their size
 
 @dataclass(frozen=True)
 class Matches:
-    sites: Ints  # (m, 2) int32, in the first and the second photo
+    candidates: Int32  # (n, 2) sites in the first and the second photo, whose surroundings agree
+    fits: Bools  # (n,) those that also fit one epipolar geometry
     fundamental: Float64  # (3, 3), from a point in the first to a line in the second
+
+    @cached_property
+    def sites(self) -> Int32:
+        return self.candidates[self.fits]
 
 
 def match(first: Features, second: Features, axes: Float32) -> Matches | None:
@@ -46,7 +52,7 @@ def match(first: Features, second: Features, axes: Float32) -> Matches | None:
     found = pycolmap.estimate_fundamental_matrix(first.xy[a], second.xy[b], ransac(EPIPOLAR_ERROR, 1000), False)
     if found is None or found["num_inliers"] < MIN_MATCHES:
         return None
-    return Matches(np.column_stack([first.sites[a], second.sites[b]])[found["inlier_mask"]], found["F"])
+    return Matches(np.column_stack([first.sites[a], second.sites[b]]), found["inlier_mask"], found["F"])
 
 
 def ransac(error: float, trials: int) -> pycolmap.RANSACOptions:

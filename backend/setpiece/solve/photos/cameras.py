@@ -18,6 +18,7 @@ from ..bundle.reconstruction import Reconstruction
 from ..features.graph import Graph
 from ..upright import stand_upright
 from .adding import around, restored
+from .doubts import doubts
 from .finish import finish
 from .lenses import guess_lenses
 from .mapper import grow, reconstruct, score
@@ -47,6 +48,8 @@ def solve(photos: Sequence[Photo], advance: Advance) -> Solve:
     if recon is None or (recon := finish(recon, graph.pictures)).placed.sum() < 2 or _only_subject_turned(graph, recon):
         raise InputError(_why_none(graph))
     result = stand_upright(photos, to_solve(photos, graph.pictures, recon, _left_out(photos, graph, recon)))
+    if not any(photo.is_frame for photo in photos) and (found := doubts(recon)):
+        result = replace(result, placed=tuple(replace(one, checked=False) for one in result.placed), doubts=found)
     advance(1.0)
     return result
 

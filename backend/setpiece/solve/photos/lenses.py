@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ...camera.intrinsics import CX, CY, FOCAL, centred
-from ...camera.lens import USUAL_FOCAL
+from ...camera.intrinsics import CX, CY, FOCAL, by_role
+from ...camera.models.base import Role
 from ...core.arrays import Float64, Int64
 from ...core.values import Photo
 from ..bundle.reconstruction import LensPrior
@@ -16,6 +16,7 @@ from ..features.detect import working_pixel
 from ..features.graph import Graph
 from ..features.matching import EPIPOLAR_ERROR
 from ..features.pairs import Pair
+from ..features.wide import pinhole
 
 _FOCAL_TRIALS = np.linspace(-1.15, 1.65, 57)  # logarithms around the usual: 11 mm to 180 mm
 _FOCAL_PAIRS, _WITNESS_PAIRS = 200, 20  # that estimate a focal length, and that check one
@@ -27,12 +28,15 @@ _FALSE_FOCAL, _FALSE_COST = 0.4, 0.25  # EXIF is not believed if it is a factor 
 
 def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensPrior], Int64]:
     """One lens for each `lens_hint`, and each photo's index among them."""
-    hints = [f"{photo.lens_hint} {photo.focal_px}" if photo.focal_locked else photo.lens_hint for photo in photos]
+    hints = [one.lens_hint + f" {one.focal_px}" * one.focal_locked + " 360" * one.is_sphere for one in photos]
     _, firsts, lens_of = np.unique(hints, return_index=True, return_inverse=True)
     priors = []
     for lens, first in enumerate(firsts):
         photo, size = photos[first], graph.pictures[first].size
-        terms = centred(USUAL_FOCAL * np.hypot(*size), *size)
+        if first in graph.wide:
+            priors.append(_wide_prior(photo, graph.wide[first].copy(), size))
+            continue
+        terms = pinhole(size)
         pairs = [pair for pair in graph.matches if lens_of[pair[0]] == lens_of[pair[1]] == lens]
         pairs = sorted(pairs, key=lambda pair: -len(graph.matches[pair].sites))[:_FOCAL_PAIRS]
         claim = np.log(photo.focal_px / working_pixel(photo)) if photo.focal_px else None
@@ -40,6 +44,15 @@ def guess_lenses(photos: Sequence[Photo], graph: Graph) -> tuple[list[LensPrior]
         terms[FOCAL] = claim if believed else terms[FOCAL] + _likeliest(_focal_costs(terms, graph, pairs))
         priors.append(LensPrior(terms, size, believed, photo.focal_locked))
     return priors, lens_of
+
+
+def _wide_prior(photo: Photo, terms: Float64, size: tuple[float, float]) -> LensPrior:
+    """EXIF gives a fisheye the focal length of a pinhole that is about as wide, so it is passed over."""
+    if not by_role(terms, {Role.FOCAL: 1}).any():
+        return LensPrior(terms, size, True, True)
+    if photo.focal_locked and photo.focal_px:
+        terms[FOCAL] = np.log(photo.focal_px / working_pixel(photo))
+    return LensPrior(terms, size, photo.focal_locked, photo.focal_locked)
 
 
 def _is_false(claim: float, terms: Float64, graph: Graph, pairs: Sequence[Pair]) -> bool:

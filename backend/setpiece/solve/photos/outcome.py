@@ -25,7 +25,9 @@ def to_solve(
         photo, rows, lens = photos[index], tracks.of_camera(index), recon.lens_of[index]
         unit = working_pixel(photo)
         lenses[lens] = to_lens(recon.lenses[lens], photo.width, photo.height, unit)
-        if photo.focal_locked and photo.focal_px:  # to the last bit, which the logarithm does not keep
+        if (
+            photo.focal_locked and photo.focal_px and lenses[lens].terms
+        ):  # to the last bit, which the logarithm does not keep
             lenses[lens] = replace(lenses[lens], fx=photo.focal_px, fy=photo.focal_px)
         error = float(errors[rows].mean() * unit) if len(rows) else None
         seen, pixels = point[rows].astype(np.int32), (tracks.xy[rows] * unit).astype(np.float32)

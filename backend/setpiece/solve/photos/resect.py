@@ -79,7 +79,7 @@ def resect_linearly(recon: Reconstruction, photo: int) -> None:
     The wrong distortion can stand in for a crop well enough that no adjustment finds the way out.
     """
     rows = recon.tracks.of_camera(photo)
-    if len(seen := recon.tracks.rows(rows[recon.inlier[rows]])) < SURE_POINTS:
+    if len(seen := recon.tracks.rows(rows[recon.inlier[rows]])) < SURE_POINTS or recon.is_wide[photo]:
         return
     middle, size = np.median(recon.points[seen.point], axis=0), recon.sizes[photo].max()
     points = np.column_stack([recon.points[seen.point] - middle, np.ones(len(seen))])
@@ -128,14 +128,19 @@ def _absolute_pose(
     width, height = (round(side) for side in recon.priors[recon.lens_of[photo]].size)
     focal, centre, rays = np.exp(lens[FOCAL]), lens[[CX, CY]], recon.rays(photo, xy)
     camera = pycolmap.Camera(model="SIMPLE_PINHOLE", width=width, height=height, params=[focal, *centre])
-    ahead = rays[:, 2] > 0
-    xy, points = rays[ahead, :2] / rays[ahead, 2:] * focal + centre, points[ahead]
     options = pycolmap.AbsolutePoseEstimationOptions()
-    options.estimate_focal_length, options.ransac = free_focal, ransac(_SEARCH_TOLERANCE, 1000)
+    options.ransac = ransac(_SEARCH_TOLERANCE, 1000)
+    if wide := recon.is_wide[photo]:  # a sphere has a pixel for each of its rays
+        width, height = round(2 * np.pi * focal), round(np.pi * focal)
+        camera = pycolmap.Camera(model="EQUIRECTANGULAR", width=width, height=height, params=[width, height])
+        xy = camera.img_from_cam(rays)
+    else:
+        ahead, options.estimate_focal_length = rays[:, 2] > 0, free_focal
+        xy, points = rays[ahead, :2] / rays[ahead, 2:] * focal + centre, points[ahead]
     found = pycolmap.estimate_absolute_pose(xy, points, camera, options)
-    if found is None or camera.has_bogus_params(0.1, 50, np.inf):
+    if found is None or (not wide and camera.has_bogus_params(0.1, 50, np.inf)):
         return np.eye(3, 4), lens[FOCAL], 0
-    return found["cam_from_world"].matrix(), np.log(camera.focal_length), found["num_inliers"]
+    return found["cam_from_world"].matrix(), lens[FOCAL] if wide else np.log(camera.focal_length), found["num_inliers"]
 
 
 def _proposals(

@@ -45,7 +45,8 @@ def readings(empty: Reconstruction, graph: Graph, pair: Pair) -> Iterator[Recons
     """Two-photo models that may all fit the pair about equally. A third photo tells them apart."""
     yield from _poses_of(empty, graph, pair)
     longer = empty.copy()
-    if unknown := [lens for lens in set(empty.lens_of[list(pair)]) if not empty.priors[lens].from_exif]:
+    lenses = {empty.lens_of[photo] for photo in pair if not empty.is_wide[photo]}
+    if unknown := [lens for lens in lenses if not empty.priors[lens].from_exif]:
         longer.lenses[unknown, FOCAL] += _LONG_LENS
         yield from _poses_of(longer, graph, pair)
 
