@@ -118,11 +118,11 @@ def test_a_locked_focal_length_that_turns_the_cameras_is_named(focal, wrong, tmp
     photos = as_photos(tmp_path, map(photograph, corner_poses(5)))
     solved = solve([replace(photo, focal_px=focal, focal_locked=True) for photo in photos], quiet)
     assert focals(solved) == [focal] * 5 and [placed.checked for placed in solved.placed] == [not wrong] * 5
-    assert ["1.43 times as much" in doubt for doubt in solved.doubts] == [True] * wrong
+    assert ["show about 14" in doubt for doubt in solved.doubts] == [True] * wrong
 
 
-def test_two_photos_of_one_point_are_checked_only_with_their_focal_length(tmp_path):
-    photos = as_photos(tmp_path, [on_turntable(pose, 230) for pose in TURNS[2:4]])
+def test_two_photos_that_face_one_way_are_checked_only_with_their_focal_length(tmp_path):
+    photos = as_photos(tmp_path, [photograph(look([x, -x, -1], [x + 2, 2 - x, -2.2])) for x in (-0.3, 0.3)])
     assert not solve([replace(photo, focal_px=400.0) for photo in photos], quiet).doubts
     solved = solve(photos, quiet)
     assert "Add a third photo" in solved.doubts[0] and not any(placed.checked for placed in solved.placed)

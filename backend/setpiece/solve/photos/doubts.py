@@ -49,6 +49,6 @@ def _contradicted(recon: Reconstruction) -> tuple[str, ...]:
         return ()
     factor = np.exp(np.median((freed.lenses - recon.lenses)[recon.lens_of[recon.placed], FOCAL]))
     return (
-        f"The photos contradict the focal length that was given: they show {factor:.2f} times as much. "
+        f"The photos contradict the focal length that was given: they show about {factor:.0%} of it. "
         "Leave out --focal, or correct it or --sensor.",
     )
