@@ -19,7 +19,7 @@ from ..backend.setpiece.ingest.sequences import is_footage
 from ..backend.setpiece.options import Options
 from ..backend.setpiece.result.reading import read_scene
 from ..backend.setpiece.result.wording import without_home
-from ..backend.setpiece.schema import Scene
+from ..backend.setpiece.schema import SCALES, Scene
 from .engine import jobs
 from .engine.environment import current_engine
 from .scene import layout, paths, viewport
@@ -93,7 +93,8 @@ class _Standing:
 
 
 def _solved_with(options: Options) -> str:
-    return without_home(repr((options.model, options.focal, options.sensor, options.masks)))
+    markers = [options.marker_size] if options.marker_size else []  # files from before that option have none
+    return without_home(repr((options.model, options.focal, options.sensor, options.masks, *markers)))
 
 
 def _must_keep_cameras(earlier: Object, options: Options) -> bool:
@@ -116,10 +117,13 @@ def _import(
     root, result = import_result(scene, folder), read_scene(folder)
     remember_photos(root, inputs)
     settings_of(root).solved_with, settings_of(root).kept_cameras = _solved_with(options), bool(options.cameras)
-    if standing:
+    if standing and options.reuse and _same_frame(options.reuse, result):
         layout.place(root, standing.matrix)
-        if options.reuse and _same_frame(options.reuse, result):
-            settings_of(root).real_scale = standing.real_scale
+        settings_of(root).real_scale = standing.real_scale
+    elif standing and result.scale not in SCALES:
+        layout.place(root, standing.matrix)
+    else:  # the earlier import's scale would spoil a new frame's metres
+        standing = None
     photo_list.mark(scene, inputs, result.cameras, result.left_out, folder, result.shot)
     windows = [window for window in bpy.context.window_manager.windows if window.scene == scene]
     viewport.welcome(root, [window.screen for window in windows], frame=not standing)

@@ -19,7 +19,7 @@ from .settings import settings_of
 
 PLATE_OPACITY = 0.5
 DISPLAY_SHARE = 0.07  # a camera's drawn size, as a share of how far the cameras spread
-SMALLEST_DISPLAY = 0.2  # for cameras that stand close together; the engine puts the subject about 4 away
+SMALLEST_DISPLAY = 0.05  # of their distance from the origin, under the subject; for cameras that stand close together
 FLIP = np.array([1, -1, -1])  # between OpenCV's camera axes and Blender's
 
 
@@ -33,7 +33,8 @@ def pose(camera: Camera | Frame) -> Float64s:
 
 def display_size(cameras: Sequence[Camera | Frame]) -> float:
     centres = np.array([pose(camera)[:3, 3] for camera in cameras])
-    return max(DISPLAY_SHARE * float(np.linalg.norm(np.ptp(centres, axis=0))), SMALLEST_DISPLAY)
+    spread, distance = np.linalg.norm([np.ptp(centres, axis=0), centres[len(centres) // 2]], axis=1).tolist()
+    return float(max(DISPLAY_SHARE * spread, SMALLEST_DISPLAY * distance) or SMALLEST_DISPLAY)
 
 
 def with_plate(name: str, plate: Path, size: float) -> Object:

@@ -11,6 +11,7 @@ from mathutils import Matrix
 from ...backend.setpiece.errors import InputError
 from ...backend.setpiece.ingest.sequences import numbered
 from ...backend.setpiece.result.reading import read_scene
+from ...backend.setpiece.schema import SCALES
 from ..formats.colmap import read_points
 from ..formats.glb import read_glb
 from ..formats.ply import read_ply
@@ -42,7 +43,9 @@ def import_result(scene: Scene, folder: Path) -> Object:
         adopt(root, animated, "CAMERA")
         notes += remarks
         plates += [numbered(shot.plate, frame.number) for frame in shot.frames]
-    layout.place(root, Matrix.Scale(1 / unit_length(scene), 4))  # the result's units are of the order of metres
+    layout.place(root, Matrix.Scale(1 / unit_length(scene), 4))  # the result's units are metres, or of their order
+    if result.scale in SCALES:
+        settings_of(root).real_scale, settings_of(root).scale_from = 1, result.scale
     if len(ties):
         points = adopt(root, points_object(np.asarray(ties), f"{root.name} Points"), "POINTS")
         show(points, not (surface or splats))

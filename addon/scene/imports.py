@@ -13,7 +13,7 @@ from bpy.types import BlendData, CameraBackgroundImage, NodeSocketFloatFactor, O
 from mathutils import Matrix
 
 from ...backend.setpiece.result.wording import without_home
-from ...backend.setpiece.schema import SCENE_FILE
+from ...backend.setpiece.schema import SCALES, SCENE_FILE
 from .paths import absolute, given, held_folder
 from .settings import settings_of
 
@@ -92,8 +92,15 @@ def unit_length(scene: Scene) -> float:
 
 
 def has_real_scale(scene: Scene, root: Object) -> bool:
-    """True once a length was given, until the root is scaled by hand or the scene's unit changes."""
+    """True for a result in metres or once a length was given, until the root is scaled by hand or the scene's unit changes."""
     return math.isclose(settings_of(root).real_scale, metres_per_unit(scene, root), rel_tol=1e-4)
+
+
+def scale_in_words(scene: Scene, root: Object) -> str:
+    if not has_real_scale(scene, root):
+        return "Scale is arbitrary"
+    source = SCALES.get(settings_of(root).scale_from) if settings_of(root).real_scale == 1 else None
+    return f"Scale is real, {source}" if source else "Scale is real"
 
 
 def show(obj: Object, shown: bool) -> None:

@@ -18,7 +18,7 @@ Point = Sequence[float]
 
 UP = Vector((0, 0, 1))
 AXES = {"X": 0.0, "Y": math.pi / 2, "-X": math.pi, "-Y": -math.pi / 2}
-_TOO_CLOSE = 1e-4  # in the result's units, where the subject is about 4 away: a tenth of a pixel
+_TOO_CLOSE = 1e-4  # in the result's units: a tenth of a millimetre in a result that has metres
 _THINNEST = 0.01  # a floor's points must spread across their line by this share of their spread along it
 
 

@@ -57,7 +57,8 @@ def _find(root: Object) -> list[Floats]:
     eyes = [world_matrix(camera).translation[:] for camera in parts(root, "CAMERA")]
     points = _samples(sources[0], eyes)
     eye = np.median(eyes, axis=0) if eyes else np.percentile(points, [50, 50, 99], axis=0).diagonal()
-    if not (rectangles := floor_and_walls(points, eye)):
+    upright = all(world_matrix(camera).col[1].z > 0 for camera in parts(root, "CAMERA"))
+    if not (rectangles := floor_and_walls(points, eye, upright)):
         raise InputError("No flat floor was found. Pick three points on it instead.")
     return rectangles
 

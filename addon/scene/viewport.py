@@ -37,7 +37,7 @@ def frame_poses(space: SpaceView3D, poses: Sequence[Matrix]) -> None:
     """The engine puts the subject near the origin."""
     view, middle = space.region_3d, poses[len(poses) // 2]
     if view.view_perspective != "CAMERA":
-        view.view_distance = STEP_BACK * max(middle.median_scale, *(pose.translation.length for pose in poses))
+        view.view_distance = STEP_BACK * (max(pose.translation.length for pose in poses) or middle.median_scale)
         see_as_far_as(space, view.view_distance)
         aside = SIDEBAR_SHIFT * view.view_distance * space.show_region_ui
         view.view_location = middle.translation + middle.to_quaternion() @ Vector(

@@ -8,6 +8,7 @@ from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProp
 from bpy.types import Context, Event, Menu, Object
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
+from ...backend.setpiece.export import marker_sheet
 from ..handover import FORMATS, available_formats
 from ..scene import viewport
 from ..scene.imports import current_root, parts, role_of
@@ -111,6 +112,22 @@ class SETPIECE_OT_export(FileOperator):
         return f"Exported to {api().export(current_root(context.scene), self.directory, self.formats)}"
 
 
+class SETPIECE_OT_save_markers(Operator, ExportHelper):  # type: ignore[misc]
+    """Save a PDF of markers. Print it and lay it in the scene before you shoot, and the result comes in metres"""
+
+    bl_idname = "setpiece.save_markers"
+    bl_label = "Save Marker Sheet"
+    bl_options = NO_UNDO
+    filename_ext = ".pdf"
+
+    filepath: FILE
+    filter_glob: StringProperty(default="*.pdf", options=HIDDEN)
+
+    def run(self, context: Context) -> str:
+        marker_sheet.write_sheet(given(self.filepath))
+        return f"Print it at actual size. For photos that show it, set Marker Size to {marker_sheet.SIZE:g}"
+
+
 class Export(Operator, ExportHelper):  # type: ignore[misc]
     bl_options = NO_UNDO
 
@@ -187,4 +204,5 @@ CLASSES = (
     SETPIECE_OT_export,
     SETPIECE_OT_export_ply,
     SETPIECE_OT_export_spz,
+    SETPIECE_OT_save_markers,
 )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from bpy.types import Context
 
-from ..scene.imports import camera_in_use, current_root, has_real_scale
+from ..scene.imports import camera_in_use, current_root, has_real_scale, scale_in_words
 from ..scene.settings import settings_of
 from .widgets import Sidebar
 
@@ -36,7 +36,7 @@ class SETPIECE_PT_layout(Sidebar):
             row.operator(f"setpiece.set_{tool}", text=tool.title(), icon="EYEDROPPER")
 
         column, real = layout.column(align=True), has_real_scale(scene, root)
-        column.label(text="Scale is real" if real else "Scale is arbitrary", icon="CHECKMARK" if real else "QUESTION")
+        column.label(text=scale_in_words(scene, root), icon="CHECKMARK" if real else "QUESTION")
         for tool, length, icon in SCALE_TOOLS:
             split = column.split(factor=0.68, align=True)
             split.prop(settings_of(scene), length)

@@ -131,6 +131,9 @@ class SETPIECE_PT_options(Sidebar):
         column = layout.column(align=True)
         for name in ("focal", "sensor", "fps"):
             column.prop(settings, name)
+        row = layout.row(align=True)
+        row.prop(settings, "marker_size", text="Marker Size (m)")
+        row.operator("setpiece.save_markers", text="", icon="TEXTURE")
         layout.prop(settings, "masks", placeholder="None")
         layout.prop(settings, "model")
         for budget, output in (("triangles", "mesh"), ("splats", "splats")):

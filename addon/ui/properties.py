@@ -26,7 +26,19 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-OPTION_FIELDS = ("quality", "only", "device", "model", "triangles", "splats", "focal", "sensor", "fps", "masks")
+OPTION_FIELDS = (
+    "quality",
+    "only",
+    "device",
+    "model",
+    "triangles",
+    "splats",
+    "focal",
+    "sensor",
+    "fps",
+    "masks",
+    "marker_size",
+)
 RELATIVE: set["PropertyFlagItems"] = (
     {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5, 0) else set()
 )  # lets a path start with //
@@ -49,8 +61,9 @@ def with_option_fields(cls: type[T]) -> type[T]:
         elif default is None:
             field = StringProperty(subtype="DIR_PATH", **shown | {"options": flags | RELATIVE})
         elif isinstance(default, float):
-            unit: Literal["NONE", "CAMERA"] = "NONE" if name == "fps" else "CAMERA"
-            field = FloatProperty(default=default, min=0, step=100, precision=3, unit=unit, **shown)
+            unit: Literal["NONE", "CAMERA"] = "CAMERA" if name in ("focal", "sensor") else "NONE"
+            step = 1 if name == "marker_size" else 100  # in hundredths
+            field = FloatProperty(default=default, min=0, step=step, precision=3, unit=unit, **shown)
         else:
             field = IntProperty(default=default, min=0, soft_max=5_000_000, step=10_000, **shown)
         cls.__annotations__[name] = field
@@ -181,7 +194,8 @@ class SetpieceObject(bpy.types.PropertyGroup):
     checked: BoolProperty(description="Matches with other photos confirm the camera", default=True)
     fps: FloatProperty(description="Of a shot's camera; 0 for a photo's")
     frames: IntVectorProperty(size=2, description="A shot's first and last frame")
-    real_scale: FloatProperty(description="The metres in a unit of the result, once the user has given a length")
+    real_scale: FloatProperty(description="The metres in a unit of the result, once they are known")
+    scale_from: StringProperty(description="What gave the result its metres, as in scene.json")
     solved_with: StringProperty(description="The options that bear on this import's cameras")
     kept_cameras: BoolProperty(description="Its cameras were taken over from another result")
     inputs: StringProperty(description="The photos that made this import, as a JSON list")

@@ -32,7 +32,7 @@ MODELS = {
     **{model.name: f"{model.title}, which must be installed" for model in models_for(Task.GEOMETRY)},
 }
 BOX_NUMBERS = ("X", "Y", "Z", "WIDTH", "DEPTH", "HEIGHT", "RX", "RY", "RZ")
-_RANGES = {"focal": (1, 5000), "sensor": (1, 200), "fps": (1, 1000)}
+_RANGES = {"focal": (1, 5000), "sensor": (1, 200), "fps": (1, 1000), "marker_size": (0.001, 10)}
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class About:
     label: str
     help: str
     choices: dict[str, str] = field(default_factory=dict)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _option(default: Any, label: str, help: str, choices: dict[str, str] | None = None) -> Any:
@@ -75,6 +79,9 @@ class Options:
         "Keep the cameras and frame of this result, COLMAP project or transforms.json, and add the other photos",
     )
     reuse: Path | None = _option(None, "Reuse", "An earlier result whose finished stages may be taken over")  # noqa: RUF009
+    marker_size: float = _option(
+        0.0, "Marker Size", "The side of the printed markers' black square in metres, for real scale. 0 looks for none"
+    )
 
     def __post_init__(self) -> None:
         for name, about in ABOUT.items():
@@ -86,7 +93,7 @@ class Options:
                 raise InputError(f"--{name} takes 0 or a number from 100 up, not {value}.")
         for name, (least, most) in _RANGES.items():
             if not (least <= (value := getattr(self, name)) <= most or value == getattr(Options, name)):
-                raise InputError(f"--{name} takes a number from {least} to {most}, not {value}.")
+                raise InputError(f"{flag(name)} takes a number from {least} to {most}, not {value}.")
         if self.box is not None and (len(self.box) != len(BOX_NUMBERS) or not min(self.box[3:6]) > 0):
             raise InputError(f"--box takes {' '.join(BOX_NUMBERS)}, with a size above zero.")
 
@@ -102,7 +109,7 @@ class Options:
             if name == "box" and value:
                 words += ["--box", *(f"{number:.9f}" for number in value)]
             elif value is not None:
-                words.append(f"--{name}={','.join(value) if isinstance(value, tuple) else value}")
+                words.append(f"{flag(name)}={','.join(value) if isinstance(value, tuple) else value}")
         return words
 
 

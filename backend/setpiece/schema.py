@@ -13,6 +13,8 @@ MANIFEST_FILE = "setpiece-manifest.json"
 ENTRIES = ("colmap", "plates", "shot", "mesh.glb", "splats.ply", REPORT_FILE)  # what stages make for a result
 SWAPPED = (*ENTRIES, MANIFEST_FILE, SCENE_FILE)  # what a job replaces
 FULL_FRAME_MM = 36.0
+ARBITRARY = "arbitrary"
+SCALES = {"gps": "from GPS", "markers": "from markers"}  # what can make a unit a metre
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,7 @@ class Scene:
     notices: tuple[str, ...]
     seconds: dict[str, float]
     shot: Shot | None = None
+    scale: str = ARBITRARY  # or one of SCALES
 
     def text(self) -> str:
         return json.dumps(asdict(self), indent=1, allow_nan=False) + "\n"

@@ -20,7 +20,7 @@ LAYERS = (
     "errors", "schema", "events", "core", "result", "process", "install camera", "ingest", "pretrained", "options",
     "solve predict mesh splats", "export", "pipeline", "api", "batch", "cli", "__main__ __init__",
 )  # fmt: skip
-SOLVER_LAYERS = ("bundle", "features", "upright __init__", "photos", "shot guided")
+SOLVER_LAYERS = ("bundle", "features", "upright __init__", "photos gps", "shot guided markers", "metres")
 
 
 def imports():

@@ -17,12 +17,12 @@ from .. import __version__
 from ..core.records import rebuild
 from ..errors import InputError
 from ..events import Event, Failed, Finished, Listener, Notice
-from ..options import ABOUT, BOX_NUMBERS, Options
+from ..options import ABOUT, BOX_NUMBERS, Options, flag
 from ..process.faults import is_expected, message, watch_threads
 from ..process.lifetime import exit_when_input_closes
 from ..process.lines import to_line
 from ..process.worker import ONE_BLAS_THREAD
-from ..result.wording import diverted
+from ..result.wording import diverted, printable
 from . import models
 
 _FORMS: dict[str, dict[str, Any]] = {
@@ -33,6 +33,7 @@ _FORMS: dict[str, dict[str, Any]] = {
     "focal": {"type": float, "metavar": "MM"},
     "sensor": {"type": float, "metavar": "MM"},
     "fps": {"type": float, "metavar": "RATE"},
+    "marker_size": {"type": float, "metavar": "METRES"},
     "masks": {"type": Path, "metavar": "FOLDER"},
     "cameras": {"type": Path, "metavar": "PATH"},
     "reuse": {"type": Path, "metavar": "RESULT"},
@@ -70,6 +71,9 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--blender", type=Path, metavar="PATH", help=about)
     models.add_parser(commands, driven)
     commands.choices["models"].set_defaults(run=models.run)
+    sheet = commands.add_parser("markers", help="Write a sheet of markers to print, for --marker-size")
+    sheet.add_argument("file", type=Path, metavar="FILE.pdf")
+    sheet.set_defaults(run=_markers)
     about = "Compile the kernels now, so that the first job need not"
     commands.add_parser("warm", parents=[driven], help=about).set_defaults(run=_warm)
     commands.add_parser("doctor", help="Report versions, the device and what is wrong").set_defaults(run=_doctor)
@@ -83,7 +87,7 @@ def _add_options(command: argparse.ArgumentParser) -> None:
         shown = ",".join(default) if isinstance(default, tuple) else default
         form = _FORMS.get(name, {"metavar": "|".join(about.choices)})
         text = about.help + (f" (default: {shown})" if shown else "")
-        command.add_argument(f"--{name}", default=argparse.SUPPRESS, help=text, **form)
+        command.add_argument(flag(name), default=argparse.SUPPRESS, help=text, **form)
 
 
 def _reconstruct(words: argparse.Namespace, listen: Listener) -> None:
@@ -109,6 +113,13 @@ def _batch(words: argparse.Namespace, listen: Listener) -> int:
     from .batch import run
 
     return run(words, listen)
+
+
+def _markers(words: argparse.Namespace, listen: Listener) -> None:
+    from ..export.marker_sheet import SIZE, write_sheet
+
+    write_sheet(words.file)
+    print(f"Print {printable(str(words.file))} at actual size, and reconstruct with --marker-size {SIZE:g}.")
 
 
 def _warm(words: argparse.Namespace, listen: Listener) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..schema import Frame, LeftOut, Lens
+from ..schema import ARBITRARY, Frame, LeftOut, Lens
 
 Array = NDArray[Any]
 
@@ -29,6 +29,8 @@ class Photo:
     mask: Path | None = None  # a mask file, or the photo itself if its alpha is one
     is_frame: bool = False  # a shot's key frame
     on_one_spot: bool = False  # with the shot's other key frames, or so nearly that they tell no depth
+    up: tuple[float, ...] | None = None  # in its camera's axes, as its gimbal or its phone measured it
+    has_gps: bool = False  # the coordinates stay in the file, since photos are stored in the cache
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Solve:
     left_out: tuple[LeftOut, ...]
     points: Array  # (n, 3) float64 tie points
     colours: Array  # (n, 3) uint8
+    scale: str = ARBITRARY  # or one of schema.SCALES
 
 
 @dataclass(frozen=True)

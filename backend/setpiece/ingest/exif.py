@@ -1,4 +1,4 @@
-"""What a photo's EXIF says about its orientation, its lens and its gamut. No other field is read."""
+"""What a photo's EXIF says about its orientation, its lens and its gamut. `sensors.py` reads the rest."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _SIDEWAYS = [_TURNS[orientation] for orientation in (5, 6, 7, 8)]
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _UNIT_MM = {2: 25.4, 3: 10.0, 4: 1.0}  # FocalPlaneResolutionUnit
 _PLAUSIBLE = (0.2, 30.0)  # focal lengths over the diagonal: 9 mm to 1300 mm on full frame
-_BROKEN = (OSError, ValueError, SyntaxError, KeyError, TypeError, OverflowError, struct.error)
+BROKEN = (OSError, ValueError, SyntaxError, KeyError, TypeError, OverflowError, struct.error)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Exif:
             tags |= {tag: exif.get(tag) for tag in (Base.Orientation, Base.Make, Base.Model)}
             tags = exif.get_ifd(IFD.Exif) | tags
             adobe_rgb = IFD.Interop in tags and exif.get_ifd(IFD.Interop).get(Interop.InteropIndex) == "R03"
-        except _BROKEN:
+        except BROKEN:
             pass
         # Pillow turns a TIFF as it decodes it. pillow-heif does so too, and resets the tag.
         return Exif(tags, None if image.format == "TIFF" else _TURNS.get(tags.get(Base.Orientation, 1)), adobe_rgb)

@@ -19,6 +19,7 @@ from .folders import as_text, named_files, stem_of, why_no_photo
 from .limits import MAX_PHOTOS, MIN_SIDE, Unusable, refused
 from .masks import hidden_by, masks_for, resized
 from .pictures import opened, shrunk
+from .sensors import Position, measured_up, position
 
 _THUMBNAIL = 48  # pixels on the long side, at which two formats of one photo are compared
 _SAME_PICTURE = 0.98  # their correlation, which bears another tone curve
@@ -60,7 +61,8 @@ def inspect(path: Path, name: str, mask: Path | None = None) -> Photo | LeftOut:
             file.check()
             own_mask = None if file.transparent() is None else path
             hint, focal = file.exif.lens_hint(size), file.exif.focal_px(size)
-            photo = Photo(path, name, *size, digest(path), hint, focal, mask=own_mask)
+            up, has_gps = measured_up(file), position(file) is not None
+            photo = Photo(path, name, *size, digest(path), hint, focal, mask=own_mask, up=up, has_gps=has_gps)
     except Unusable as error:
         return LeftOut(name, str(error))
     return _with_mask(photo, mask)
@@ -70,6 +72,12 @@ def read_pixels(photo: Photo, long_side: int | None = None) -> UInt8:
     """(h, w, 3) uint8, upright and in sRGB; shrunk, never enlarged, to `long_side` if that is given."""
     with refused(f"{photo.path} can no longer be read."), opened(photo.path) as file:
         return file.pixels(long_side)
+
+
+def read_position(photo: Photo) -> Position | None:
+    """Where it was taken. This must never be stored or printed."""
+    with refused(f"{photo.path} can no longer be read."), opened(photo.path) as file:
+        return position(file)
 
 
 def read_mask(photo: Photo, long_side: int | None = None) -> Bools | None:

@@ -17,6 +17,7 @@ SOLUTION_FILE = "solve.npz"
 class PhotosRequest:
     photos: tuple[Photo, ...]
     cameras: Path | None
+    marker_size: float = 0.0  # metres
 
 
 @dataclass(frozen=True)

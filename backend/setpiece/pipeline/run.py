@@ -17,7 +17,8 @@ from ..export.shot_plates import shot_of
 from ..ingest.inputs import Inputs
 from ..options import Options
 from ..pretrained.catalogue import choose
-from ..schema import Camera, LeftOut, Shot
+from ..result.reading import read_scene
+from ..schema import ARBITRARY, SCENE_FILE, Camera, LeftOut, Shot
 from .requests import load_solution
 
 
@@ -41,6 +42,14 @@ class Run:
     @cached_property
     def solution(self) -> Solution:
         return load_solution(self.folders["solve"])
+
+    @property
+    def scale(self) -> str:
+        """Where it came from. The cameras of another result bring theirs along."""
+        if not (given := self.options.cameras):
+            return self.solution.solve.scale
+        result = given.parent if given.name == SCENE_FILE else given
+        return read_scene(result).scale if (result / SCENE_FILE).is_file() else ARBITRARY
 
     @property
     def left_out(self) -> tuple[LeftOut, ...]:

@@ -48,8 +48,8 @@ def _scene(run: Run, folder: ResultFolder, seconds: dict[str, float]) -> Scene:
         mesh = store.load(MeshFile, run.folders["texture"] / ENTRY_FILE)
     if "splats" in run.folders:
         splats = store.load(SplatFile, run.folders["splats"] / ENTRY_FILE)
-    made = lenses, run.cameras, run.left_out, mesh, splats
-    return Scene(format_for(lenses), __version__, run.options.quality, *made, tuple(folder.notices), seconds, run.shot)
+    made = lenses, run.cameras, run.left_out, mesh, splats, tuple(folder.notices), seconds
+    return Scene(format_for(lenses), __version__, run.options.quality, *made, run.shot, run.scale)
 
 
 def _publish(scene: Scene, run: Run, folder: ResultFolder) -> Scene:

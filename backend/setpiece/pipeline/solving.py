@@ -34,7 +34,7 @@ _LEAST_TRAVEL = 0.02  # of the usual distance of what a shot's cameras see: abou
 def solve_settings(run: Run) -> object:
     photos, footage, given = run.inputs.photos, run.inputs.footage, run.options.cameras
     common = [(photo.name, photo.digest) for photo in photos], given and list(map(digest, model_files(given)))
-    lock = run.options.focal and run.options.focal / run.options.sensor
+    lock = run.options.focal and run.options.focal / run.options.sensor, run.options.marker_size
     return common, lock, (footage.digest, digest_of(*_shot_request(run, footage).masks)) if footage else run.model
 
 
@@ -46,6 +46,8 @@ def solve(run: Run, work: Path, advance: Advance) -> None:
     solution = solve_apart(_shot_request(run, footage), work, advance) if footage else _place(run, work, advance)
     for notice in solution.notices:
         run.tell(notice)
+    if run.options.marker_size and run.options.cameras:
+        run.tell("Given cameras keep their frame and their scale, so no markers were looked for.")
 
 
 def announce(run: Run) -> None:
@@ -80,18 +82,21 @@ def _shot_request(run: Run, footage: Footage) -> ShotRequest:
 
     options, photos = run.options, run.inputs.photos
     masks = find_masks(options.masks, [photo.mask for photo in photos]) if options.masks else ()
-    return ShotRequest(footage, photos, masks, options.focal_px(footage.width, footage.height), options.cameras)
+    focal = options.focal_px(footage.width, footage.height)
+    return ShotRequest(footage, photos, masks, focal, options.cameras, options.marker_size)
 
 
 def _place(run: Run, work: Path, advance: Advance) -> Solution:
     photos, given = tuple(_locked(run, photo) for photo in run.inputs.photos), run.options.cameras
     first, rest = within(advance, 0, _MATCHING_SHARE if run.model else 1), within(advance, _MATCHING_SHARE, 1)
-    if len(photos) == 1 and not given:
+    if len(photos) == 1 and not given and not run.options.marker_size:
         proposal = next(iter(_propose(run, photos, None, first)), None)
         return solve_apart(SingleRequest(photos[0], proposal), work, rest)
     try:
-        matched = solve_apart(PhotosRequest(photos, given), work, first)
+        matched = solve_apart(PhotosRequest(photos, given, run.options.marker_size), work, first)
     except InputError as error:
+        if run.options.marker_size:
+            raise
         if not given and not run.model and run.options.model == "auto":
             raise InputError(f"{error} {_offer('can place photos that are far apart or plain')}") from error
         if given or not (rescued := _rescue(run, photos, None, work, rest)):
@@ -126,7 +131,8 @@ def _rescue(run: Run, photos: tuple[Photo, ...], solve: Solve | None, work: Path
     """Replaces the solution in `work` wherever the photos bear the model out, and returns the last."""
     for attempt in range(_ATTEMPTS if not solve or solve.left_out else 0):
         before = len(solve.placed) if solve else 0
-        anew = attempt == 0 and not run.options.cameras and before <= max(_FEW, len(photos) / 2)
+        framed = run.options.cameras or run.options.marker_size
+        anew = attempt == 0 and not framed and before <= max(_FEW, len(photos) / 2)
         held, start, stop = None if anew else solve, 1 - 0.3**attempt, 1 - 0.3 ** (attempt + 1)
         if proposals := _propose(run, photos, held, within(advance, start, (start + stop) / 2)):
             with suppress(InputError):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..schema import LeftOut, Scene
+from ..schema import SCALES, LeftOut, Scene
 
 _NAMED = 5  # a longer list of names ends in a count
 
@@ -42,6 +42,7 @@ def made(scene: Scene) -> str:
     parts += [counted(len(scene.cameras), "camera")] if scene.cameras else []
     parts += [counted(scene.mesh.triangles, "triangle")] if scene.mesh else []
     parts += [counted(scene.splats.count, "splat")] if scene.splats else []
+    parts += [f"in metres {SCALES[scene.scale]}"] if scene.scale in SCALES else []
     return ", ".join(parts)
 
 

@@ -7,13 +7,16 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..camera.lens import to_rays
 from ..camera.view import centres_of
-from ..core.arrays import Float64, unit
+from ..core.arrays import Float32, Float64, unit
+from ..core.planes import dominant_plane
 from ..core.threads import each
 from ..core.values import Photo, Placed, Solve
 from ..ingest.photos import read_pixels
+from ..pretrained.similarity import Similarity
 from ..schema import Lens
 
 SUBJECT_DISTANCE = 4.0
@@ -26,6 +29,17 @@ _ROLL_SLACK = 0.12  # radians; how level people hold a camera
 _LOOK_DOWN = 0.3  # photos look down more often than up, by about this slope
 _PITCH_WEIGHT = 0.5  # small, so that this habit decides only what lines and the cameras' roll leave open
 _LINE_WEIGHT = 3.0  # a tenth of all line length then outweighs 35 degrees of unexpected pitch
+_PLAIN_LINES = 0.15  # of all line length; chance gives a third of that
+_SENSOR_ERROR = np.radians(5)  # a hand that moves adds its own acceleration to gravity
+_AGREEING = 0.7  # of the photos that measured a vertical
+_SQUARE = 0.17  # the cosine between directions that are within ten degrees of a right angle
+_GROUND_WEIGHT = 0.2  # outweighs the habit for a camera that looks down by up to 70 degrees; steeper may be a wall
+_WALL_LINES = 0.6  # the most that lines count for a wall against a floor; the cameras' roll can outweigh it
+_GROUND_POINTS = 2000
+_AMPLE_LINES = 2500  # pixels in a photo; a building or a room has more
+_CLIMB_WEIGHT = 0.5  # a camera travels along the ground more often than up a wall
+_SWAY = 0.1  # of the points' distance; less travel has no direction to speak of
+_ONE_SPOT = 1e-3  # of that distance, which is then made up
 _FLOOR_PERCENTILES = np.arange(2, 16)  # of the tie points' heights; the lowest are strays and reflections
 _FULLER = 2.5
 _FLOOR_LAYER = 0.02  # half the thickness of a floor's points, in subject distances
@@ -35,11 +49,18 @@ def stand_upright(photos: Sequence[Photo], solve: Solve) -> Solve:
     rotations = np.array([placed.world_to_camera[:, :3] for placed in solve.placed])
     some = solve.placed[:: -(-len(rotations) // _LINE_PHOTOS)]
     lines = np.concatenate(list(each(lambda p: _line_planes(photos[p.photo], solve.lenses[p.lens], p), some)))
-    return stand_on(find_up(rotations, lines), solve)
+    readings = [placed.world_to_camera[:, :3].T @ up for placed in solve.placed if (up := photos[placed.photo].up)]
+    up, gravity = find_up(rotations, lines), _agreed(np.reshape(readings, (-1, 3)))
+    return stand_on(_or_ground(up, solve, lines) if gravity is None else _or_gravity(up, gravity, lines), solve)
 
 
 def stand_on(up: Float64, solve: Solve) -> Solve:
     """`stand_upright` for a vertical that is known."""
+    return moved(solve, standing(up, solve))
+
+
+def standing(up: Float64, solve: Solve) -> Similarity:
+    """What `stand_on` does to a solve."""
     poses = np.array([placed.world_to_camera for placed in solve.placed])
     rotation = level_axes(up, poses[:, :, :3])
     looks = np.array([_look(placed, solve.points) for placed in solve.placed if len(placed.seen)])
@@ -51,29 +72,74 @@ def stand_on(up: Float64, solve: Solve) -> Solve:
     eyes = centres_of(poses) @ rotation[2]
     origin[2] = min(floor, eyes.min() - _FLOOR_LAYER * distance)  # a plain lawn has no tie points
     scale = SUBJECT_DISTANCE / distance
+    return Similarity(scale, rotation, -scale * origin)
 
-    def moved(placed: Placed) -> Placed:
-        turned = placed.world_to_camera[:, :3] @ rotation.T
-        shift = scale * (placed.world_to_camera[:, 3] + turned @ origin)
-        return replace(placed, world_to_camera=np.column_stack([turned, shift]))
 
-    return replace(solve, placed=tuple(map(moved, solve.placed)), points=(points - origin) * scale)
+def moved(solve: Solve, change: Similarity) -> Solve:
+    placed = tuple(replace(one, world_to_camera=change.moved(one.world_to_camera)) for one in solve.placed)
+    return replace(solve, placed=placed, points=change.scale * solve.points @ change.rotation.T + change.shift)
 
 
 def find_up(rotations: Float64, lines: Float64) -> Float64:
     """The vertical, from (n, 3, 3) world-to-camera rotations and (m, 4) lines as their planes' normals and lengths."""
-    habit = -(rotations[:, 1] + _LOOK_DOWN * rotations[:, 2]).mean(axis=0)
-    shares = lines[:, 3] / max(lines[:, 3].sum(), 1)
-    up, reach = habit / np.linalg.norm(habit), 1.0
+    up, reach = unit(_habit(rotations)), 1.0
     for steps in (51, 21, 21):
         candidates = _around(up, reach, steps)
-        level = np.mean(1 / (1 + (candidates @ rotations[:, 0].T / _ROLL_SLACK) ** 2), axis=1)
         slack = max(_LINE_SLACK, reach / steps)  # or a coarse grid would step over the peak
-        off = (candidates.astype(np.float32) @ (lines[:, :3].T / slack).astype(np.float32)) ** 2
-        vertical = np.maximum(1 - off / 2, 0) @ shares.astype(np.float32)
-        up = candidates[np.argmax(level + _LINE_WEIGHT * vertical + _PITCH_WEIGHT * candidates @ habit)]
+        up = candidates[np.argmax(_as_held(candidates, rotations) + _LINE_WEIGHT * _along(candidates, lines, slack))]
         reach *= 3 / (steps - 1)
     return up
+
+
+def _or_gravity(up: Float64, gravity: Float64, lines: Float64) -> Float64:
+    """Plain lines are more exact than a sensor, and can refute it. Those square to it are level ones, as on a floor."""
+    on_up, on_gravity = _along(np.array([up, gravity]), lines, _LINE_SLACK)
+    agree, askew = up @ gravity > np.cos(_SENSOR_ERROR), _SQUARE < up @ gravity < np.cos(2 * _SENSOR_ERROR)
+    return up if on_up > max(_PLAIN_LINES, on_gravity) and (agree or askew) else gravity
+
+
+def _or_ground(up: Float64, solve: Solve, lines: Float64) -> Float64:
+    """The normal of a plane that holds most tie points, if that is likelier to be the ground than a wall or a slope."""
+    poses = np.array([placed.world_to_camera for placed in solve.placed])
+    centres, points = centres_of(poses), solve.points[:: 1 + len(solve.points) // _GROUND_POINTS]
+    distance = float(np.median(KDTree(centres).query(points)[0]))
+    if (travel := centres.var(axis=0).sum()) < (_ONE_SPOT * distance) ** 2:
+        return up
+    plane = dominant_plane(points, centres.mean(axis=0), distance)
+    if not plane or ((centres - plane.centre) @ plane.normal <= 0).any():
+        return up
+    both = np.array([up, plane.normal])
+    climb = (centres @ both.T).var(axis=0) / max(travel, (_SWAY * distance) ** 2)
+    as_it_is, as_ground = _as_held(both, poses[:, :, :3]) - _CLIMB_WEIGHT * climb
+    plenty = min(1, lines[:, 3].sum() / min(len(poses), _LINE_PHOTOS) / _AMPLE_LINES)
+    by_lines = _LINE_WEIGHT * plenty * float(_along(both, lines, _LINE_SLACK) @ [1, -1])
+    if abs(up @ plane.normal) < _SQUARE:  # the lines then lie in the plane, and floors have such lines as walls do
+        by_lines = min(by_lines, _WALL_LINES)
+    return plane.normal if as_ground + _GROUND_WEIGHT > as_it_is + by_lines else up
+
+
+def _habit(rotations: Float64) -> Float64:
+    return -(rotations[:, 1] + _LOOK_DOWN * rotations[:, 2]).mean(axis=0)
+
+
+def _as_held(ups: Float64, rotations: Float64) -> Float64:
+    """How well each of (n, 3) verticals fits the way in which people hold a camera."""
+    level = np.mean(1 / (1 + (ups @ rotations[:, 0].T / _ROLL_SLACK) ** 2), axis=1)
+    return level + _PITCH_WEIGHT * ups @ _habit(rotations)
+
+
+def _along(ups: Float64, lines: Float64, slack: float) -> Float32:
+    """The share of the lines' length that runs along each of (n, 3) verticals."""
+    off = (ups.astype(np.float32) @ (lines[:, :3].T / slack).astype(np.float32)) ** 2
+    return np.maximum(1 - off / 2, 0) @ (lines[:, 3] / max(lines[:, 3].sum(), 1)).astype(np.float32)
+
+
+def _agreed(readings: Float64) -> Float64 | None:
+    """The mean of the (n, 3) verticals that agree, if most do. Wrong ones turn with their cameras, and so scatter."""
+    alike = readings @ readings.T > np.cos(_SENSOR_ERROR)
+    if alike.sum(axis=1).max(initial=0) < max(2, _AGREEING * len(readings)):
+        return None
+    return unit(readings[alike[alike.sum(axis=1).argmax()]].mean(axis=0))
 
 
 def _around(direction: Float64, reach: float, steps: int) -> Float64:

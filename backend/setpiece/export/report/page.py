@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.arrays import Float64
 from ...core.threads import each
-from ...schema import Lens, Scene, Shot
+from ...schema import SCALES, Lens, Scene, Shot
 from . import charts, overlays, stations
 from .charts import pixels
 from .stations import Station
@@ -66,6 +66,7 @@ def _summary(scene: Scene, frames: list[Station], photos: list[Station]) -> str:
         tiles.append((f"{scene.mesh.triangles:,}", "triangles"))
     if scene.splats:
         tiles.append((f"{scene.splats.count:,}", "splats"))
+    tiles.append(("Metres", SCALES[scene.scale]) if scene.scale in SCALES else ("Arbitrary", "scale"))
     items = "".join(f"<li><b>{escape(figure)}</b>{escape(words)}</li>" for figure, words in tiles)
     return f'<ul class="tiles">{items}</ul>'
 

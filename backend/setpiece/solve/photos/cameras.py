@@ -58,13 +58,13 @@ def adopt(photos: Sequence[Photo], folder: Path, advance: Advance) -> Solve:
     usable = [index for index, photo in enumerate(photos) if photo.name not in refused]
     if len(given.placed) < len(usable) or min(len(placed.seen) for placed in given.placed) < _ENOUGH_GIVEN_POINTS:
         among = replace(given, placed=tuple(replace(one, photo=usable.index(one.photo)) for one in given.placed))
-        found = _extended(among, [photos[index] for index in usable], advance)
+        found = extended(among, [photos[index] for index in usable], advance)
         given = replace(found, placed=tuple(replace(one, photo=usable[one.photo]) for one in found.placed))
     advance(1.0)
     return given
 
 
-def _extended(given: Solve, photos: Sequence[Photo], advance: Advance) -> Solve:
+def extended(given: Solve, photos: Sequence[Photo], advance: Advance) -> Solve:
     """With new tie points, and with the other photos as far as they can be placed."""
     graph, mapping = Graph(photos, within(advance, 0, _MATCHED)), within(advance, _MATCHED, _MAPPED)
 

@@ -16,6 +16,7 @@ class ShotRequest:
     masks: tuple[Path, ...]  # of the frames
     focal_px: float | None  # locked
     cameras: Path | None
+    marker_size: float = 0.0  # metres
 
 
 def moving_mask(folder: Path, number: int) -> Path:
