@@ -92,7 +92,7 @@ def unit_length(scene: Scene) -> float:
 
 
 def has_real_scale(scene: Scene, root: Object) -> bool:
-    """True for a result in metres or once a length was given, until the root is scaled by hand or the scene's unit changes."""
+    """True for a result in metres or after a length was given, until the root or the scene's unit is rescaled."""
     return math.isclose(settings_of(root).real_scale, metres_per_unit(scene, root), rel_tol=1e-4)
 
 

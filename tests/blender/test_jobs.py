@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -53,6 +54,20 @@ def test_a_second_run_reuses_the_first_and_leaves_it(scene, engine, result):
     assert f"--reuse={result_of(first)}" in arguments
     assert np.allclose(np.float64(arguments[arguments.index("--box") + 1 :][:9]), (0.5, 0, 0, 2, 4, 6, 0, 0, 0))
     assert len(roots(scene)) == 2 and result_of(second) != result_of(first) and second.location == first.location
+
+
+def test_a_new_frame_in_metres_is_not_scaled_as_the_earlier_import_was(scene, engine, result, tmp_path):
+    engine.will(("write", result))
+    bpy.ops.setpiece.reconstruct()
+    current_root(scene).scale *= 3
+    measured = json.loads((result / "scene.json").read_text()) | {"scale": "markers"}
+    measured["cameras"][0]["world_to_camera"][0][3] += 1
+    (result / "scene.json").write_text(json.dumps(measured))
+    bpy.ops.setpiece.save_markers(filepath=str(tmp_path / "sheet.pdf"))
+    scene.setpiece.marker_size = 0.06
+    bpy.ops.setpiece.reconstruct()
+    assert "--marker-size=0.06" in engine.call["arguments"] and (tmp_path / "sheet.pdf").read_bytes()[:4] == b"%PDF"
+    assert current_root(scene).scale.x == 1 and api.has_real_scale(current_root(scene))
 
 
 def test_the_solve_shows_at_once_and_cancel_leaves_nothing(scene, engine, result):

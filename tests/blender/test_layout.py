@@ -1,9 +1,11 @@
+import json
 import types
 
 import bpy
 import numpy as np
 import pytest
 from bl_ext.user_default.setpiece.addon import api
+from bl_ext.user_default.setpiece.addon.scene.imports import scale_in_words
 from bl_ext.user_default.setpiece.addon.ui.marks import point_in_view
 from mathutils import Matrix, Vector
 from reference import in_world
@@ -90,6 +92,34 @@ def test_floor_and_walls_are_found_among_a_table_and_clutter(tmp_path):
     assert np.allclose(normals, [(0, 0, 1), (0, -1, 0), (1, 0, 0)], atol=0.005)
     assert np.allclose([floor.location.z, walls[0].location.y, walls[1].location.x], [0, 1.2, -1.5], atol=0.005)
     assert abs(in_world(walls[0], [walls[0].data.vertices[0].co])[0, 2]) < 0.002
+
+
+@pytest.mark.parametrize(("tilt", "roughness"), [(0, 0.06), (33, 0.03), (92, 0.002), (170, 0.03)])
+def test_level_takes_a_lawn_at_any_angle(tmp_path, monkeypatch, tilt, roughness):
+    lawn = np.random.default_rng(0).normal(0, (1, 1, roughness), (900, 3))
+    monkeypatch.setattr("synthetic_shot.room", lambda: lawn)
+    root = api.import_result(write_shot(tmp_path / "lawn", cells=0))
+    root.rotation_euler.x = np.radians(tilt)
+    api.level(root)
+    assert root.matrix_world[2][2] > np.cos(np.radians(1))
+
+
+def test_level_does_not_lay_a_lone_wall_down(tmp_path, monkeypatch):
+    wall = np.random.default_rng(0).normal((0, 2, 1), (1, 0.002, 1), (900, 3))
+    monkeypatch.setattr("synthetic_shot.room", lambda: wall)
+    with pytest.raises(api.InputError, match="No flat floor"):
+        api.level(api.import_result(write_shot(tmp_path / "wall", cells=0)))
+
+
+@pytest.mark.parametrize("unit", [1, 0.001])
+def test_a_result_in_metres_comes_in_at_its_size(scene, shot, unit):
+    scene.unit_settings.scale_length = unit
+    assert scale_in_words(scene, api.import_result(shot)) == "Scale is arbitrary"
+    (shot / "scene.json").write_text(json.dumps(json.loads((shot / "scene.json").read_text()) | {"scale": "gps"}))
+    root = api.import_result(shot)
+    assert root.scale.x * unit == pytest.approx(1) and scale_in_words(scene, root) == "Scale is real, from GPS"
+    api.set_camera_height(root, 1 / unit)
+    assert scale_in_words(scene, root) == "Scale is real"
 
 
 def test_a_pan_has_no_floor_but_can_be_lifted(tmp_path):

@@ -16,8 +16,8 @@ _PAGE = (210, 279)  # millimetres: the width of A4 and the height of Letter
 _LEFTS, _BOTTOMS = (30, 120), (196, 116, 36)  # of the markers, which leaves each a white margin when it is cut out
 _POINTS = 72 / 25.4  # in a millimetre
 _ADVICE = (
-    f"Setpiece markers. Print at actual size: a black square must measure {1000 * SIZE:g} mm. Lay them flat, each only once.",
-    f"Reconstruct with --marker-size {SIZE:g}, or with the size that you measure. If you cut them out, keep a white margin.",
+    f"Print at actual size, so that a black square measures {1000 * SIZE:g} mm. Lay them flat, and use each once.",
+    f"If you cut them out, keep a white margin. Give Setpiece --marker-size {SIZE:g}, or the size that you measure.",
 )
 
 
