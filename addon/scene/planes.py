@@ -16,6 +16,7 @@ from .imports import adopt, parts, world_matrix
 from .plane_search import floor_and_walls
 
 SAMPLES = 5000
+CLIMB = 0.2  # of the points' distance; cameras whose heights spread more have flown over ground that lies on its side
 
 
 def add_planes(root: Object) -> list[Object]:
@@ -58,6 +59,8 @@ def _find(root: Object) -> list[Floats]:
     points = _samples(sources[0], eyes)
     eye = np.median(eyes, axis=0) if eyes else np.percentile(points, [50, 50, 99], axis=0).diagonal()
     upright = all(world_matrix(camera).col[1].z > 0 for camera in parts(root, "CAMERA"))
+    if eyes and np.std(eyes, axis=0)[2] > CLIMB * np.median(np.linalg.norm(points - eye, axis=1)):
+        upright = False
     if not (rectangles := floor_and_walls(points, eye, upright)):
         raise InputError("No flat floor was found. Pick three points on it instead.")
     return rectangles

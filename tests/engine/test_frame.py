@@ -90,6 +90,13 @@ def test_a_wall_does_not_become_the_floor(pitch, lines, step, monkeypatch):
     assert tilt(stood(truth, monkeypatch, lines=verticals() if lines else NO_LINES), truth) < (1 if lines else 20)
 
 
+def test_vertical_edges_tell_a_street_with_a_slight_fall_from_level_ground(monkeypatch):
+    points = np.random.default_rng(0).normal([0, 6, 0], [2, 2, 0.002], (400, 3)) @ [[1, 0, 0], [0, 1, 0.01], [0, 0, 1]]
+    truth = solve_of(np.outer(range(6), [0.5, 0, 0]) + np.array([0, 0, 1.6]), [looking(0, -15)] * 6, points)
+    lines = np.vstack([verticals(), np.tile([0, 0, 1, 400], (50, 1))])
+    assert tilt(stood(truth, monkeypatch, lines=lines), truth) < 0.2
+
+
 def test_gravity_levels_rough_ground_unless_it_disagrees_with_the_solve(monkeypatch):
     points = np.random.default_rng(0).normal(0, 3, (400, 3))
     truth = solve_of(np.outer(range(16), [1, 0, 0]) - [8, 0, -20], [looking(4 * i, -89) for i in range(16)], points)

@@ -29,7 +29,8 @@ _ROLL_SLACK = 0.12  # radians; how level people hold a camera
 _LOOK_DOWN = 0.3  # photos look down more often than up, by about this slope
 _PITCH_WEIGHT = 0.5  # small, so that this habit decides only what lines and the cameras' roll leave open
 _LINE_WEIGHT = 3.0  # a tenth of all line length then outweighs 35 degrees of unexpected pitch
-_PLAIN_LINES = 0.15  # of all line length; chance gives a third of that
+_SOME_LINES, _PLAIN_LINES = 0.07, 0.15  # of all line length: more than chance gives, and far more
+_FALL = np.radians(5)  # of a street or a yard, which vertical edges tell from level ground
 _SENSOR_ERROR = np.radians(5)  # a hand that moves adds its own acceleration to gravity
 _AGREEING = 0.7  # of the photos that measured a vertical
 _SQUARE = 0.17  # the cosine between directions that are within ten degrees of a right angle
@@ -112,7 +113,10 @@ def _or_ground(up: Float64, solve: Solve, lines: Float64) -> Float64:
     climb = (centres @ both.T).var(axis=0) / max(travel, (_SWAY * distance) ** 2)
     as_it_is, as_ground = _as_held(both, poses[:, :, :3]) - _CLIMB_WEIGHT * climb
     plenty = min(1, lines[:, 3].sum() / min(len(poses), _LINE_PHOTOS) / _AMPLE_LINES)
-    by_lines = _LINE_WEIGHT * plenty * float(_along(both, lines, _LINE_SLACK) @ [1, -1])
+    on_up, on_normal = plenty * _along(both, lines, _LINE_SLACK)
+    if on_up > _SOME_LINES and up @ plane.normal > np.cos(_FALL):
+        return up
+    by_lines = _LINE_WEIGHT * float(on_up - on_normal)
     if abs(up @ plane.normal) < _SQUARE:  # the lines then lie in the plane, and floors have such lines as walls do
         by_lines = min(by_lines, _WALL_LINES)
     return plane.normal if as_ground + _GROUND_WEIGHT > as_it_is + by_lines else up

@@ -33,7 +33,7 @@ def solve_marked(photos: Sequence[Photo], size: float, advance: Advance) -> Solv
     if not all(len(one.seen) for one in found.placed):
         with suppress(InputError):  # a bare table has no other tie points
             found = extended(replace(found, left_out=()), photos, within(advance, _MATCHED, 1))
-    side_of(measured := measure(found, seen))
+    side_of(measured := measure(found, seen))  # or else there is no scale, and perhaps no point to stand on
     reasons, names = {one.name: one.reason for one in found.left_out}, {photos[one.photo].name for one in found.placed}
     left_out = tuple(LeftOut(one.name, reasons.get(one.name, _UNPLACED)) for one in photos if one.name not in names)
     found = stand_upright(photos, replace(with_corners(found, measured), left_out=left_out))
