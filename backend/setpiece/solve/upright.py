@@ -50,7 +50,7 @@ def stand_upright(photos: Sequence[Photo], solve: Solve) -> Solve:
     rotations = np.array([placed.world_to_camera[:, :3] for placed in solve.placed])
     some = solve.placed[:: -(-len(rotations) // _LINE_PHOTOS)]
     lines = np.concatenate(list(each(lambda p: _line_planes(photos[p.photo], solve.lenses[p.lens], p), some)))
-    readings = [placed.world_to_camera[:, :3].T @ up for placed in solve.placed if (up := photos[placed.photo].up)]
+    readings = [placed.world_to_camera[:, :3].T @ own for placed in solve.placed if (own := photos[placed.photo].up)]
     up, gravity = find_up(rotations, lines), _agreed(np.reshape(readings, (-1, 3)))
     return stand_on(_or_ground(up, solve, lines) if gravity is None else _or_gravity(up, gravity, lines), solve)
 
