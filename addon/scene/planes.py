@@ -58,7 +58,7 @@ def _find(root: Object) -> list[Floats]:
     eyes = [world_matrix(camera).translation[:] for camera in parts(root, "CAMERA")]
     points = _samples(sources[0], eyes)
     eye = np.median(eyes, axis=0) if eyes else np.percentile(points, [50, 50, 99], axis=0).diagonal()
-    upright = all(world_matrix(camera).col[1].z > 0 for camera in parts(root, "CAMERA"))
+    upright = all(world_matrix(camera)[2][1] > 0 for camera in parts(root, "CAMERA"))
     if eyes and np.std(eyes, axis=0)[2] > CLIMB * np.median(np.linalg.norm(points - eye, axis=1)):
         upright = False
     if not (rectangles := floor_and_walls(points, eye, upright)):
