@@ -99,6 +99,7 @@ def test_level_takes_a_lawn_at_any_angle(tmp_path, monkeypatch, tilt, roughness)
     lawn = np.random.default_rng(0).normal(0, (1, 1, roughness), (900, 3))
     monkeypatch.setattr("synthetic_shot.room", lambda: lawn)
     root = api.import_result(write_shot(tmp_path / "lawn", cells=0))
+    api.parts(root, "CAMERA")[0].location.y += 3  # on its side, only this flight tells the lawn from a wall
     root.rotation_euler.x = np.radians(tilt)
     api.level(root)
     assert root.matrix_world[2][2] > np.cos(np.radians(1))
