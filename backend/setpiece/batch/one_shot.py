@@ -82,6 +82,8 @@ def _fingerprint(job: Job) -> str:
         if option != "reuse"
     }
     options = asdict(job.options) | {"device": None, "reuse": None} | folders
+    if not job.options.marker_size:  # so that a shot which was finished before that option came is still skipped
+        del options["marker_size"]
     return hashlib.sha256(json.dumps([__version__, files, options]).encode()).hexdigest()
 
 
