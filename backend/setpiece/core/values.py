@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..schema import Frame, LeftOut, Lens
+from ..schema import ARBITRARY, Frame, LeftOut, Lens
 
 Array = NDArray[Any]
 
@@ -30,6 +30,8 @@ class Photo:
     is_sphere: bool = False  # it is tagged as a 360° photo
     is_frame: bool = False  # a shot's key frame
     on_one_spot: bool = False  # with the shot's other key frames, or so nearly that they tell no depth
+    up: tuple[float, ...] | None = None  # in its camera's axes, as its gimbal or its phone measured it
+    has_gps: bool = False  # the coordinates stay in the file, since photos are stored in the cache
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Solve:
     points: Array  # (n, 3) float64 tie points
     colours: Array  # (n, 3) uint8
     doubts: tuple[str, ...] = ()  # why none of its cameras is checked, with the remedy
+    scale: str = ARBITRARY  # or one of schema.SCALES
 
 
 @dataclass(frozen=True)
