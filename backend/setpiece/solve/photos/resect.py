@@ -133,7 +133,7 @@ def _absolute_pose(
     if wide := recon.is_wide[photo]:  # a sphere has a pixel for each of its rays
         width, height = round(2 * np.pi * focal), round(np.pi * focal)
         camera = pycolmap.Camera(model="EQUIRECTANGULAR", width=width, height=height, params=[width, height])
-        xy = camera.img_from_cam(rays)
+        xy = np.asarray(camera.img_from_cam(rays))
     else:
         ahead, options.estimate_focal_length = rays[:, 2] > 0, free_focal
         xy, points = rays[ahead, :2] / rays[ahead, 2:] * focal + centre, points[ahead]
