@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..schema import Frame, LeftOut, Lens
+from ..schema import ARBITRARY, Frame, LeftOut, Lens
 from .arrays import Float64
 
 Array = NDArray[Any]
@@ -28,8 +28,11 @@ class Photo:
     focal_px: float | None  # from EXIF, or from the user
     focal_locked: bool = False  # the user gave it
     mask: Path | None = None  # a mask file, or the photo itself if its alpha is one
+    is_sphere: bool = False  # it is tagged as a 360° photo
     is_frame: bool = False  # a shot's key frame
     on_one_spot: bool = False  # with the shot's other key frames, or so nearly that they tell no depth
+    up: tuple[float, ...] | None = None  # in its camera's axes, as its gimbal or its phone measured it
+    has_gps: bool = False  # the coordinates stay in the file, since photos are stored in the cache
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Placed:
     error_px: float | None
     seen: Array  # (n,) int32: the tie points that it sees
     pixels: Array  # (n, 2) float32: where it sees them, in the upright photo at its full size, distortion included
-    checked: bool = True  # false for a pretrained model's proposal that no match could check
+    checked: bool = True  # as `schema.Camera` has it
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Solve:
     left_out: tuple[LeftOut, ...]
     points: Array  # (n, 3) float64 tie points
     colours: Array  # (n, 3) uint8
+    doubts: tuple[str, ...] = ()  # why none of its cameras is checked, with the remedy
+    scale: str = ARBITRARY  # or one of schema.SCALES
 
 
 @dataclass(frozen=True)
