@@ -9,6 +9,7 @@ import pytest
 import trimesh
 from PIL import Image
 
+from setpiece.camera.warp import monomials
 from setpiece.errors import InputError
 from setpiece.ingest.sequences import numbered
 from setpiece.options import Options
@@ -18,6 +19,7 @@ from setpiece.result.reading import read_scene
 from training.footage import Take, slides, write_video
 
 SLIDE = 0.2  # pixels; these shots are a quarter of 1080p's width
+STICKS = 0.4  # pixels of `plates_off`, which reads 0.2 for a global shutter
 
 
 def take(kind, seed=1, frames=20, **troubles):
@@ -178,7 +180,7 @@ def test_a_rolling_shutter_is_measured_and_taken_out_of_the_plates(tmp_path, tur
     scene = solve(tmp_path, frames)
     np.testing.assert_allclose(scene.shot.readout, (-0.8, 0) if turned else (0, 0.8), atol=0.08)
     assert not scene.shot.parallax
-    assert plates_off(tmp_path, scene, 3, 10) < 0.2
+    assert plates_off(tmp_path, scene, 3, 10) < STICKS
     assert (tmp_path / "result" / numbered(scene.shot.redistort, 20)).exists() and "####" in scene.shot.redistort
 
 
@@ -194,14 +196,19 @@ def plates_off(folder, scene, *indices):
     )
     before, shared = (cv2.warpPerspective(one, turn, before.shape[::-1]) for one in (before, np.ones_like(before)))
     corners = cv2.goodFeaturesToTrack(before, 200, 0.01, 8, mask=cv2.erode(shared, np.ones((61, 61)), borderValue=0))
-    return np.median(np.linalg.norm(cv2.calcOpticalFlowPyrLK(before, after, corners, None)[0] - corners, axis=2))
+    misses = (cv2.calcOpticalFlowPyrLK(before, after, corners, None)[0] - corners)[:, 0]
+    terms, smooth = monomials(corners[:, 0] / 240 - 1)[:, :6], np.median(misses, axis=0)
+    for _ in range(4):  # the smooth part, since the flow's own noise is half a pixel in such blur
+        kept = (noise := np.linalg.norm(misses - smooth, axis=1)) <= np.percentile(noise, 70)
+        smooth = terms @ np.linalg.lstsq(terms[kept], misses[kept], rcond=None)[0]
+    return np.median(np.linalg.norm(smooth, axis=1))
 
 
 @pytest.mark.slow
 def test_a_moving_crop_is_found_and_taken_out_of_the_plates(tmp_path):
     scene = solve(tmp_path, pictures(take("pan", crop=0.03)))
     assert (scene.shot.stabilised, scene.shot.parallax, len(scene.lenses)) == (True, False, 1)
-    assert plates_off(tmp_path, scene, 2, 7) < 0.2
+    assert plates_off(tmp_path, scene, 2, 7) < STICKS
 
 
 @pytest.mark.slow
