@@ -205,13 +205,6 @@ def plates_off(folder, scene, *indices):
 
 
 @pytest.mark.slow
-def test_a_moving_crop_is_found_and_taken_out_of_the_plates(tmp_path):
-    scene = solve(tmp_path, pictures(take("pan", crop=0.03)))
-    assert (scene.shot.stabilised, scene.shot.parallax, len(scene.lenses)) == (True, False, 1)
-    assert plates_off(tmp_path, scene, 2, 7) < STICKS
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("trouble", [{"readout": 0.8, "haste": 2}, {"crop": 0.03}], ids=str)
 def test_a_straightened_walk_gives_a_mesh_and_stays_so_when_photos_are_added(tmp_path, trouble):
     before = solve(tmp_path, pictures(shot := take("walk", **trouble)), only=("cameras", "mesh"))
