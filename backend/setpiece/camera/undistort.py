@@ -28,7 +28,7 @@ _WIDEST = 0.5  # of the footage's size, on each side; a fisheye's corners would 
 def plate_camera(lens: Lens, locked: bool = False) -> Pinhole:
     """The pinhole of the lens's size and centre. Unless locked, it zooms in until no pixel is blank."""
     focals = min(lens.fx, lens.fy) * 1.002 ** np.arange(1 if locked else 500)
-    pixels = plain.to_pixels(lens, _rays(_border(lens), focals[:, None], lens.cx, lens.cy))
+    pixels = plain.to_pixels(lens, plate_rays(_border(lens), focals[:, None], lens.cx, lens.cy))
     whole = ((pixels >= 0) & (pixels <= [lens.width, lens.height])).all(axis=(1, 2))
     return Pinhole(lens.width, lens.height, float(focals[whole.argmax() if whole.any() else -1]), lens.cx, lens.cy)
 
@@ -53,7 +53,9 @@ def overscanned(lens: Lens, margins: tuple[int, int]) -> Pinhole:
 def in_picture(lens: Lens, plate: Pinhole, turn: Turn = AHEAD) -> Float32:
     """(h, w, 2): where each pixel of the plate lies in the lens's picture."""
     rotation = rotation_of(turn)
-    return _map(lambda optics, xy: optics.to_pixels(lens, _rays(xy, plate.focal, plate.cx, plate.cy) @ rotation), plate)
+    return pixel_map(
+        lambda optics, xy: optics.to_pixels(lens, plate_rays(xy, plate.focal, plate.cx, plate.cy) @ rotation), plate
+    )
 
 
 def in_plate(lens: Lens, plate: Pinhole) -> Float32:
@@ -63,7 +65,7 @@ def in_plate(lens: Lens, plate: Pinhole) -> Float32:
         rays, valid = optics.to_rays(lens, xy)
         return np.where((valid & (rays[..., 2] > 0))[..., None], plain.on_plate(rays, plate), np.nan)
 
-    return _map(places, lens)
+    return pixel_map(places, lens)
 
 
 def undistort(pixels: NDArray[Any], lens: Lens, plate: Pinhole, turn: Turn = AHEAD) -> NDArray[Any]:
@@ -101,11 +103,11 @@ def _border(lens: Lens) -> Float64:
     return np.concatenate([border, border[:, ::-1]]) * [lens.width - 1, lens.height - 1] + 0.5
 
 
-def _rays(xy: Float64, focal: Float64 | float, cx: float, cy: float) -> Float64:
+def plate_rays(xy: Float64, focal: Float64 | float, cx: float, cy: float) -> Float64:
     return np.stack(np.broadcast_arrays(xy[..., 0] - cx, xy[..., 1] - cy, focal), axis=-1)
 
 
-def _map(function: Callable[[ModuleType, Float64], Float64], frame: Lens | Pinhole) -> Float32:
+def pixel_map(function: Callable[[ModuleType, Float64], Float64], frame: Lens | Pinhole) -> Float32:
     """A function of (..., 2) pixels at each pixel. Where it is smooth, a few Chebyshev points give them all."""
     nodes, sides = chebyshev.chebpts1(_NODES), (frame.width, frame.height)
     values = function(plain, np.dstack(np.meshgrid(*((nodes + 1) * side / 2 for side in sides))))

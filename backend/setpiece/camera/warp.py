@@ -70,9 +70,9 @@ def in_footage(lens: Lens, plate: Pinhole, warp: Float64 | None) -> Float32:
 
     def places(optics: ModuleType, xy: Float64) -> Float64:
         assert warp is not None
-        return bent(optics.to_pixels(lens, undistort._rays(xy, plate.focal, plate.cx, plate.cy)), warp, lens)
+        return bent(optics.to_pixels(lens, undistort.plate_rays(xy, plate.focal, plate.cx, plate.cy)), warp, lens)
 
-    return undistort.in_picture(lens, plate) if warp is None else undistort._map(places, plate)
+    return undistort.in_picture(lens, plate) if warp is None else undistort.pixel_map(places, plate)
 
 
 def in_plate(lens: Lens, plate: Pinhole, warp: Float64 | None) -> Float32:
@@ -83,11 +83,11 @@ def in_plate(lens: Lens, plate: Pinhole, warp: Float64 | None) -> Float32:
         rays, valid = optics.to_rays(lens, straightened(xy, warp, lens))
         return np.where(valid[..., None], on_plate(rays, plate), np.nan)
 
-    return undistort.in_plate(lens, plate) if warp is None else undistort._map(places, lens)
+    return undistort.in_plate(lens, plate) if warp is None else undistort.pixel_map(places, lens)
 
 
 def straighten(pixels: UInt8, ignored: Bools | None, warp: Float64, lens: Lens) -> tuple[UInt8, Bools]:
     """The lens's picture from a frame of the footage, and what to ignore in it, which includes what the frame lacks."""
-    whole, fractions = undistort.fixed_point(undistort._map(lambda _, xy: bent(xy, warp, lens), lens))
+    whole, fractions = undistort.fixed_point(undistort.pixel_map(lambda _, xy: bent(xy, warp, lens), lens))
     kept = np.ones(pixels.shape[:2], np.uint8) if ignored is None else (~ignored).astype(np.uint8)
     return undistort.remap(pixels, whole, fractions), cv2.remap(kept, whole, None, cv2.INTER_NEAREST) == 0
