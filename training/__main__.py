@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import time
 from pathlib import Path
 
@@ -13,15 +14,19 @@ from safetensors.torch import load_file, save_file
 from setpiece.core.device import choose_device
 from setpiece.predict.network import Network
 
-from .examples import make_example
+from .lessons import lesson_for
 from .losses import losses
 from .optimiser import Muon
 
-MUON_RATE, ADAM_RATE, WARM_UP = 0.006, 0.002, 40
-SAVE_EVERY = 100
+MUON_RATE, ADAM_RATE, WARM_UP = 0.004, 0.0012, 40
+SAVE_EVERY = 200
 
 
-def train(folder: Path, steps: int, batch: int, device: torch.device, start_from: Path | None, seed: int) -> None:
+def train(
+    folder: Path, steps: int, batch: int, device: torch.device, start_from: Path | None, seed: int,
+    bfloat16: bool = False, seconds: float = math.inf,
+) -> None:  # fmt: skip
+    started = time.monotonic()
     torch.manual_seed(seed)
     network = Network().to(device)
     if start_from:
@@ -39,10 +44,13 @@ def train(folder: Path, steps: int, batch: int, device: torch.device, start_from
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    history, started = [], time.monotonic()
+    history = []
     for step in range(done + 1, steps + 1):
         for number in range((seed + step - 1) * batch, (seed + step) * batch):
-            terms = losses(network, make_example(number), np.random.default_rng([3, number]))
+            rng = np.random.default_rng([3, number])
+            lesson = lesson_for(number, folder / "lessons").varied(rng)
+            with torch.autocast(device.type, torch.bfloat16, bfloat16):
+                terms = losses(network, lesson, rng)
             terms.sum().backward()
             history.append(terms.detach().cpu().numpy())
         for module in network.children():
@@ -53,7 +61,8 @@ def train(folder: Path, steps: int, batch: int, device: torch.device, start_from
             optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * share
             optimiser.step()
             optimiser.zero_grad()
-        if step % SAVE_EVERY == 0 or step == steps:
+        late = time.monotonic() - started > seconds
+        if step % SAVE_EVERY == 0 or step == steps or late:
             torch.save((step, [part.state_dict() for part in parts]), folder / "checkpoint.part")
             (folder / "checkpoint.part").replace(checkpoint)
             save_file(
@@ -61,19 +70,23 @@ def train(folder: Path, steps: int, batch: int, device: torch.device, start_from
             )
             print(f"step {step}: losses {np.mean(history, 0).round(3)}, {time.monotonic() - started:.0f} s", flush=True)
             history = []
+        if late:
+            return
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m training", description=__doc__)
     parser.add_argument("folder", type=Path, help="for the checkpoint and network.safetensors")
     parser.add_argument("--steps", type=int, default=5000)
-    parser.add_argument("--batch", type=int, default=3, help="examples a step")
+    parser.add_argument("--batch", type=int, default=4, help="examples a step")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--start-from", type=Path, help="weights to train further")
     parser.add_argument("--seed", type=int, default=0, help="also the steps of examples to skip")
+    parser.add_argument("--bfloat16", action="store_true", help="for the convolutions; faster where it is built in")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="save and stop after so long")
     options = parser.parse_args()
     torch.set_flush_denormal(True)
-    train(options.folder, options.steps, options.batch, choose_device(options.device), options.start_from, options.seed)
+    train(**vars(options) | {"device": choose_device(options.device)})
 
 
 if __name__ == "__main__":

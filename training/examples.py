@@ -1,9 +1,9 @@
-"""Training examples: rendered scenes, spoiled the way that real photos and real camera solves are."""
+"""Stereo sets of rendered scenes, spoiled the way that real photos and real camera solves are."""
 
 from __future__ import annotations
 
-import functools
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -15,16 +15,17 @@ from setpiece.core.raster import rasterise
 from setpiece.core.values import Array
 from setpiece.predict.stereo import Stereo
 
-from .render import render
 from .scenes import VIEWS, Scene, make_scene, spread
+from .subjects import furniture, make_subject, prop, stairs, woods
 
-SCENES_AT_ONCE, USES = 24, 4  # a scene costs as much as a step, so each serves several examples, well apart
-
-
-@dataclass(frozen=True)
-class Example:
-    scene: Scene
-    stereo: Stereo
+KINDS: dict[str, Callable[[int], Scene]] = {
+    "walks": make_scene,
+    "props": lambda seed: make_subject(prop, seed),
+    "stairs": lambda seed: make_subject(stairs, seed),
+    "woods": lambda seed: make_subject(woods, seed),
+    "furniture": lambda seed: make_subject(furniture, seed),
+}
+WIDEST = 45  # degrees between the axes of a photo and its source
 
 
 def _usable(scene: Scene) -> bool:
@@ -36,10 +37,8 @@ def _usable(scene: Scene) -> bool:
     return True
 
 
-@functools.lru_cache(SCENES_AT_ONCE)
-def _rendered(number: int) -> tuple[Scene, list[Array]]:
-    scene = next(filter(_usable, (make_scene(1000 * number + attempt) for attempt in range(1000))))
-    return scene, render(scene)
+def usable_scene(kind: str, number: int) -> Scene:
+    return next(filter(_usable, (KINDS[kind](1000 * number + attempt) for attempt in range(1000))))
 
 
 def _photograph(rng: Generator, light: Array, exposure: float, black: float, roughness: float) -> Array:
@@ -72,19 +71,19 @@ def _misplaced(rng: Generator, view: View, pixels: float) -> View:
     return replace(view, lens=view.lens * skew, world_to_camera=turn @ view.world_to_camera)
 
 
-def make_example(number: int) -> Example:
-    """The same number gives the same example."""
-    rng = np.random.default_rng([2, number])
-    scene, images = _rendered(number // (SCENES_AT_ONCE * USES) * SCENES_AT_ONCE + number % SCENES_AT_ONCE)
-    reference, *others = rng.permutation(VIEWS)[: 1 + rng.choice([1, 2, 3, 4], p=[0.2, 0.15, 0.25, 0.4])]
-    view, roughness = scene.views[reference], rng.random() ** 1.3
+def make_stereo(rng: Generator, scene: Scene, images: list[Array], reference: int, roughness: float) -> Stereo:
+    """One of the scene's rendered `images` with one to four of the others, the nearer ones first."""
+    view, others = scene.views[reference], np.delete(np.arange(VIEWS), reference)
+    angles = np.degrees(np.arccos(np.minimum([scene.views[i].rotation[2] @ view.rotation[2] for i in others], 1)))
+    count = min(rng.choice([1, 2, 3, 4], p=[0.13, 0.12, 0.15, 0.6]), max(1, (angles < WIDEST).sum()))
+    others = others[np.argsort(np.maximum(angles, 15) + rng.normal(0, 2, len(others)))[:count]]
     inverse_depth = rasterise(scene.vertices, scene.faces, small := view.resized(view.width // 8, view.height // 8))[0]
     exposure = spread(rng, 0.5, 1.1) / max(np.quantile(images[reference][4::8, 4::8][inverse_depth > 0], 0.95), 0.05)
-    error, black = 1.0 * roughness * rng.random() ** 2, max(0, rng.uniform(-0.1, 0.16))
+    error, black = 1.0 * roughness * rng.random() ** 2, max(0, rng.uniform(-0.1, 0.16)) * min(1, 3 * roughness)
     sources = tuple(
         Picture(_misplaced(rng, scene.views[i], error), _photograph(rng, images[i], exposure, black, roughness))
         for i in others
     )
     picture = Picture(view, _photograph(rng, images[reference], exposure, black, roughness))
     ties = rng.choice(small.lift(1 / inverse_depth.clip(1e-9))[inverse_depth > 0], int(spread(rng, 20, 400)))
-    return Example(scene, Stereo(picture, sources, view.resized(view.width // 2, view.height // 2), ties))
+    return Stereo(picture, sources, view.resized(view.width // 2, view.height // 2), ties)

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from setpiece.core.camera import Picture, View
-from setpiece.core.raster import rasterise
-from setpiece.predict.gaussians import footprint_stretch
+from setpiece.predict.gaussians import footprint_stretch, normals
+from setpiece.predict.layers import slopes
 from setpiece.predict.network import Detail, Estimate, Network
-from setpiece.predict.stereo import Level
 
-from .examples import Example
-from .render import true_normals
-from .scenes import Scene
+from .lessons import Lesson, Sheet
 
-CROP = 128  # the doubled level trains on a square of this side
+CROP = 112  # the refinement trains on squares of this side
 RIGHT = 1.0  # a disparity within this of the truth counts as right
 
 
@@ -45,52 +39,56 @@ def _doubt_loss(estimate: Estimate, truth: Tensor) -> Tensor:
     return _mean(functional.smooth_l1_loss(estimate.doubt, error.log(), reduction="none"), truth > 0)
 
 
-def _truth(scene: Scene, level: Level) -> tuple[Tensor, Tensor]:
-    """Disparity (0 for the void) and normals."""
-    inverse_depth, index = rasterise(scene.vertices, scene.faces, level.picture.view)
-    normal = torch.from_numpy(true_normals(scene, level.picture.view, index)).permute(2, 0, 1)
-    return torch.from_numpy(inverse_depth * np.float32(level.unit))[None, None], normal[None]
+def _turn(normal: Tensor, truth: Tensor) -> Tensor:
+    """About the angle between them."""
+    return ((normal - truth).square().sum(1, keepdim=True) + 1e-3).sqrt()
 
 
-def _detail_loss(detail: Detail, scene: Scene, level: Level) -> Tensor:
-    view, device = level.picture.view, detail.disparity.device
-    truth, normal = (part.to(device) for part in _truth(scene, level))
+def _detail_loss(detail: Detail, sheet: Sheet) -> Tensor:
+    view, device = sheet.level.picture.view, detail.disparity.device
+    truth = torch.from_numpy(sheet.disparity)[None, None].to(device)
+    normal = torch.from_numpy(sheet.normal).to(device, torch.float32).permute(2, 0, 1)[None].contiguous()
     right = ((detail.disparity.detach() - truth).abs() < RIGHT) & (truth > 0)
-    turned = (detail.normal - normal).square().sum(1, keepdim=True)
-    gaussian = (
-        functional.binary_cross_entropy_with_logits(detail.opacity, right.float())
-        + _mean((turned + 1e-3).sqrt(), right)
-        + 0.5 * _mean((detail.stretch - footprint_stretch(view, normal)).abs(), right)
-    )
-    return _depth_loss(detail.disparity, truth, 0.1) + 0.15 * (_doubt_loss(detail, truth) + gaussian)
+    gaussian = functional.binary_cross_entropy_with_logits(detail.opacity, right.float())
+    gaussian = gaussian + 0.5 * _mean((detail.stretch - footprint_stretch(view, normal)).abs(), right)
+    # A mesh takes its shape from the depth, so the depth's own normals count as well as the predicted ones.
+    shape = _turn(normals(view, truth, slopes(detail.disparity)), normals(view, truth, slopes(truth)))
+    turned = _mean(0.4 * _turn(detail.normal, normal) + 0.25 * shape, right)
+    return _depth_loss(detail.disparity, truth, 0.1) + turned + 0.15 * (_doubt_loss(detail, truth) + gaussian)
 
 
-def _cropped(level: Level, left: int, top: int) -> Level:
-    window, view = np.s_[top : top + CROP, left : left + CROP], level.picture.view
-    warps = level.warps.copy()
-    warps[:, :, 2] += left * warps[:, :, 0] + top * warps[:, :, 1]
-    view = View(CROP, CROP, view.lens - [0, 0, left, top], view.world_to_camera)
-    picture = Picture(view, level.picture.pixels[window])
-    return replace(level, picture=picture, grey=np.ascontiguousarray(level.grey[window]), warps=warps)
+def _corner(rng: Generator, sheet: Sheet) -> tuple[int, int]:
+    """Where to crop, in pixels of the coarser level: mostly around a place where the surface turns."""
+    normal = sheet.normal[::4, ::4].astype(np.float32)
+    turns = np.abs(normal[1:, 1:] - normal[:-1, :-1]).sum(2).clip(0, 0.5).astype(np.float64) + 0.02
+    middle = 2 * np.array(np.unravel_index(rng.choice(turns.size, p=turns.ravel() / turns.sum()), turns.shape))
+    top, left = (middle - CROP // 4).clip(0, (np.array(sheet.disparity.shape) - CROP) // 2)
+    return int(left), int(top)
 
 
-def losses(network: Network, example: Example, rng: Generator) -> Tensor:
+def _square(image: Tensor, left: int, top: int, side: int) -> Tensor:
+    return image[:, :, top : top + side, left : left + side]
+
+
+def _half_crop(estimate: Estimate, left: int, top: int) -> Estimate:
+    parts = estimate.disparity, estimate.doubt, estimate.void
+    return Estimate(*(_square(part, left, top, CROP // 2) for part in parts))
+
+
+def losses(network: Network, lesson: Lesson, rng: Generator) -> Tensor:
     """The losses of the completion, of the base level and of the doubled level."""
-    half, base, doubled = (example.stereo.level(zoom) for zoom in (0.5, 1, 2))
-    swept, first, coarse = network.completion(half, base)
-    truth = _truth(example.scene, half)[0].to(swept.device)
+    swept, first, coarse = network.completion.complete(*lesson.sweeps, lesson.base.level)
+    truth = torch.from_numpy(lesson.half)[None, None].to(swept.device)
     completion = 0.5 * _depth_loss(first, truth, 0.05) + _depth_loss(coarse.disparity, truth, 0.05)
     void = functional.binary_cross_entropy_with_logits(coarse.void, (truth == 0).float())
     completion = completion + 0.15 * _doubt_loss(coarse, truth) + 0.5 * void
 
-    detail = network.refinement(base, coarse, swept)
-    top, left = (int(rng.integers(side - CROP // 2 + 1)) for side in base.grey.shape)
-    *parts, swept = (
-        part[:, :, top : top + CROP // 2, left : left + CROP // 2]
-        for part in (detail.disparity, detail.doubt, detail.void, swept)
-    )
-    crop = _cropped(doubled, 2 * left, 2 * top)
-    finer = network.refinement(crop, Estimate(*parts), swept)
-    return torch.stack(
-        [completion, _detail_loss(detail, example.scene, base), _detail_loss(finer, example.scene, crop)]
-    )
+    left, top = _corner(rng, lesson.base)
+    base, swept = lesson.base.cropped(2 * left, 2 * top, CROP), _square(swept, 2 * left, 2 * top, CROP)
+    detail = network.refinement(base.level, _half_crop(coarse, left, top), swept)
+
+    doubled = lesson.doubled.cropped(4 * left, 4 * top, 2 * CROP)
+    left, top = _corner(rng, doubled)
+    doubled = doubled.cropped(2 * left, 2 * top, CROP)
+    finer = network.refinement(doubled.level, _half_crop(detail, left, top), _square(swept, left, top, CROP // 2))
+    return torch.stack([completion, _detail_loss(detail, base), _detail_loss(finer, doubled)])

@@ -11,7 +11,7 @@ from setpiece.core.values import Array
 from setpiece.core.vectors import Vector, dot, plus, row
 
 from .scenes import Scene
-from .textures import BLURS, SIDE, bank
+from .textures import BLURS, COUNT, SIDE, bank
 
 OVERSAMPLING = 1.5
 
@@ -27,6 +27,8 @@ def render(scene: Scene, oversampling: float = OVERSAMPLING) -> list[Array]:
         inverse_depth, index = rasterise(scene.vertices, scene.faces, fine)
         to_ray = np.ascontiguousarray(fine.rotation.T @ np.linalg.inv(fine.calibration))
         image = _shade(inverse_depth, index, fine.centre, to_ray, fine.focal, *surfaces, *lights)
+        if scene.polish is not None:
+            _reflect(image, inverse_depth, index, fine.centre, to_ray, *surfaces[:3], scene.polish, bank())
         images.append(resize(image, view.width, view.height))
     return images
 
@@ -114,3 +116,27 @@ def _shade(
             for c in range(3):
                 image[y, x, c] = light * (material.dark[c] + (material.light[c] - material.dark[c]) * mix) + shine
     return image
+
+
+@kernel
+def _reflect(
+    image: Array, inverse_depth: Array, index: Array, eye: Array, to_ray: Array,
+    corners: Array, normals: Array, face_materials: Array, polish: Array, patterns: Array,
+) -> None:  # fmt: skip
+    """Add the mirror image of distant surroundings, which slides over a surface as the camera moves."""
+    for y in range(index.shape[0]):
+        for x in range(index.shape[1]):
+            face = index[y, x]
+            if face < 0 or polish[face_materials[face], 0] == 0:
+                continue
+            paint = face_materials[face]
+            ray = plus((to_ray[0, 2], to_ray[1, 2], to_ray[2, 2]), x + 0.5, (to_ray[0, 0], to_ray[1, 0], to_ray[2, 0]))
+            ray = plus(ray, y + 0.5, (to_ray[0, 1], to_ray[1, 1], to_ray[2, 1]))
+            normal = _normal(corners, normals, face, plus((eye[0], eye[1], eye[2]), 1 / inverse_depth[y, x], ray))
+            sight = _unit(ray)
+            facing = dot(normal, sight)
+            out = plus(sight, -2 * facing, normal)
+            seen = _pattern(patterns, paint % COUNT, out[0] + out[2], out[1] - out[2], 0.15, 8 * polish[paint, 1])
+            fresnel = polish[paint, 0] + 0.3 * (1 - abs(facing)) ** 5
+            for c in range(3):
+                image[y, x, c] += fresnel * (3 * seen**3 + 0.1) * (1 + 0.7 * out[2])

@@ -15,6 +15,7 @@ from . import shapes, textures
 from .shapes import BOX, RING, ROD, Shape
 
 VIEWS = 5
+SIZES = (384, 256), (320, 240), (448, 288), (256, 384), (288, 224)
 MATERIAL = np.dtype([
     ("dark", "f4", 3), ("light", "f4", 3), ("pattern", "i4"), ("repeat", "f4"),
     ("grain", "i4"), ("grain_repeat", "f4"), ("grain_depth", "f4"), ("gloss", "f4"),
@@ -32,6 +33,7 @@ class Scene:
     ambient: float
     backdrop: Array  # (3, 3): linear colours at the horizon, overhead, and of clouds
     views: tuple[View, ...]
+    polish: Array | None = None  # (materials, 2): how much each mirrors, and how blurred, in radians
 
 
 def spread(rng: Generator, low: float, high: float) -> float:
@@ -152,7 +154,7 @@ class Builder:
                 fix(BOX, across, up, size, self.material(0.2) if kind < 0.85 else material)
 
 
-def _room(builder: Builder) -> tuple[Array, Array, Array]:
+def room(builder: Builder) -> tuple[Array, Array, Array]:
     """Each layout returns where the camera is, what it looks at, and where the lamp is."""
     rng = builder.rng
     half, height = rng.uniform(1.6, 4, 2), rng.uniform(2.4, 3.6)
@@ -173,7 +175,7 @@ def _room(builder: Builder) -> tuple[Array, Array, Array]:
     return eye, target, np.append(rng.uniform(-0.6, 0.6, 2) * half, height - 0.2)
 
 
-def _around(rng: Generator, distance: float, rise: float) -> Array:
+def around(rng: Generator, distance: float, rise: float) -> Array:
     turn = rng.uniform(0, 2 * np.pi)
     return distance * np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
 
@@ -189,7 +191,7 @@ def _street(builder: Builder) -> tuple[Array, Array, Array]:
     for _ in range(rng.integers(3, 16)):
         builder.thing(np.array([rng.normal(0, 3), rng.normal(0, 2), 0]), spread(rng, 0.5, 3))
     eye = np.array([rng.normal(0, 4), -rng.uniform(5, 13), spread(rng, 1.3, 4)])
-    return eye, np.array([0, 0, rng.uniform(0.5, 3.5)]), _around(rng, 30, rng.uniform(0.4, 1.3))
+    return eye, np.array([0, 0, rng.uniform(0.5, 3.5)]), around(rng, 30, rng.uniform(0.4, 1.3))
 
 
 def _still_life(builder: Builder) -> tuple[Array, Array, Array]:
@@ -202,14 +204,14 @@ def _still_life(builder: Builder) -> tuple[Array, Array, Array]:
         )
     for _ in range(int(rng.uniform(2, 6) + 25 * width)):
         builder.thing(rng.normal(0, width, 3) * [1, 1, 0.15], spread(rng, 0.25, 1))
-    eye, target = _around(rng, rng.uniform(2.5, 5), rng.uniform(0.1, 0.9)), np.array([0, 0, 0.3])
+    eye, target = around(rng, rng.uniform(2.5, 5), rng.uniform(0.1, 0.9)), np.array([0, 0, 0.3])
     if rng.random() < 0.45:
         behind = -eye * [1, 1, 0] * rng.uniform(0.2, 0.6) - [0, 0, 2]
         builder.wall(behind, np.arctan2(eye[1], eye[0]) + rng.normal(np.pi / 2, 0.4), 12, 6, builder.material(0.2), 10)
-    return eye, target, eye + _around(rng, 4, rng.uniform(0.5, 1.4))
+    return eye, target, eye + around(rng, 4, rng.uniform(0.5, 1.4))
 
 
-def _backdrop(rng: Generator, outdoors: bool) -> Array:
+def backdrop(rng: Generator, outdoors: bool) -> Array:
     if not outdoors:
         return np.full((3, 3), spread(rng, 0.3, 3) if rng.random() < 0.3 else spread(rng, 1e-5, 2e-3))
     blue = np.array([0.25, 0.5, 1]) ** (rng.uniform(0.5, 1.4) if rng.random() < 0.6 else 0.1)
@@ -218,7 +220,7 @@ def _backdrop(rng: Generator, outdoors: bool) -> Array:
 
 def _views(rng: Generator, eye: Array, target: Array, zoom: float) -> tuple[View, ...]:
     """Cameras along a shaky path, a few degrees to a few tens of degrees apart."""
-    width, height = ((384, 256), (320, 240), (448, 288), (256, 384), (288, 224))[rng.integers(5)]
+    width, height = SIZES[rng.integers(len(SIZES))]
     distance = np.linalg.norm(target - eye)
     first = looking(eye, target, width, height, 1)
     heading = (rng.normal(size=3) * [1, 0.25, 0.35]) @ first.rotation
@@ -236,9 +238,9 @@ def _views(rng: Generator, eye: Array, target: Array, zoom: float) -> tuple[View
 def make_scene(seed: int) -> Scene:
     rng = np.random.default_rng([1, seed])
     builder = Builder(rng)
-    layout = (_room, _street, _still_life)[rng.choice(3, p=[0.52, 0.22, 0.26])]
+    layout = (room, _street, _still_life)[rng.choice(3, p=[0.52, 0.22, 0.26])]
     eye, target, lamp = layout(builder)
-    zoom = spread(rng, *{_room: (0.65, 1.09), _street: (0.7, 1.8), _still_life: (1.1, 2.8)}[layout])
-    lamp_view = looking(lamp, target * [1, 1, 0], 384, 384, {_room: 110, _street: 500, _still_life: 500}[layout])
-    ambient, backdrop = rng.uniform(0.15, 0.8), _backdrop(rng, layout is _street)
-    return builder.scene(lamp_view, ambient, backdrop, _views(rng, eye, target, zoom))
+    zoom = spread(rng, *{room: (0.65, 1.09), _street: (0.7, 1.8), _still_life: (1.1, 2.8)}[layout])
+    lamp_view = looking(lamp, target * [1, 1, 0], 384, 384, {room: 110, _street: 500, _still_life: 500}[layout])
+    ambient, colours = rng.uniform(0.15, 0.8), backdrop(rng, layout is _street)
+    return builder.scene(lamp_view, ambient, colours, _views(rng, eye, target, zoom))

@@ -7,13 +7,18 @@ from skimage.data import stereo_motorcycle
 from setpiece.core.camera import Picture, View
 from setpiece.core.device import with_fallback
 from setpiece.predict import WEIGHTS, semiglobal
+from setpiece.predict.costs import match
 from setpiece.predict.depth_maps import depth_map
+from setpiece.predict.gaussians import normals
+from setpiece.predict.layers import slopes
 from setpiece.predict.network import Network
 from setpiece.predict.stereo import Stereo
 from setpiece.predict.void import grow_void
 from setpiece.warm import corner_photo, corner_views
 from training.__main__ import train
-from training.examples import make_example
+from training.examples import KINDS, make_stereo, usable_scene
+from training.lessons import APART, PER_SCENE, USES, Sheet, lesson_for, make_lessons
+from training.render import render
 
 
 def test_it_beats_semi_global_aggregation_on_a_real_pair():
@@ -57,22 +62,36 @@ def test_the_weights_are_small():
     assert WEIGHTS.stat().st_size < 5e6
 
 
-def test_examples_are_seeded():
-    one, again, other = (make_example(number).stereo.reference.pixels for number in (0, 0, 24))
-    assert np.array_equal(one, again)
-    assert not np.array_equal(one, other)
+def test_lessons_are_seeded_and_kept_until_their_last_pass(tmp_path):
+    turns = [uses_left + USES * APART * (USES - 1 - uses_left) for uses_left in reversed(range(USES))]
+    passes = [lesson_for(turn, tmp_path).base.level.grey for turn in turns]
+    scene, which = divmod((USES - 1) * APART, PER_SCENE)
+    assert len(list(tmp_path.iterdir())) == PER_SCENE - 1
+    for index, lesson in enumerate(make_lessons(scene)):
+        assert all(np.array_equal(grey, lesson.base.level.grey) == (index == which) for grey in passes)
 
 
-def test_training_resumes_where_it_stopped(tmp_path, monkeypatch):
-    def until_the_second(number):
-        return make_example(number) if number == 0 else 1 / 0
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_truth_matches_the_photos_also_when_mirrored_and_cropped(kind):
+    scene = usable_scene(kind, 1)
+    level = make_stereo(np.random.default_rng(0), scene, render(scene, 1), 2, 0).level(1)
+    sheet = Sheet.of(scene, level)
+    costs = match(level, sheet.disparity[None], np.array([0, -3, 3]))[:, 0]
+    assert costs[:, sheet.disparity > 0].mean(1).argmin() == 0
 
+    part = sheet.mirrored().cropped(20, 10, 90)
+    again = match(part.level, part.disparity[None], np.zeros(1))[0, 0].astype(int)
+    assert np.abs(again - costs[0, 10:100, ::-1][:, 20:110])[2:-2, 2:-2].mean() < 0.5
+    truth = torch.from_numpy(part.disparity)[None, None]
+    found = normals(part.level.picture.view, truth, slopes(truth))[0].permute(1, 2, 0).numpy()
+    assert np.median((found * part.normal).sum(2)[part.disparity > 0]) > 0.98
+
+
+def test_training_resumes_where_it_stopped(tmp_path):
     settings = 2, 1, torch.device("cpu"), WEIGHTS, 0
     train(tmp_path / "whole", *settings)
-    monkeypatch.setattr("training.__main__.SAVE_EVERY", 1)
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("training.__main__.make_example", until_the_second)
-        train(tmp_path / "broken", *settings)
+    train(tmp_path / "broken", *settings, seconds=0)
+    assert torch.load(tmp_path / "broken" / "checkpoint.pt")[0] == 1
     train(tmp_path / "broken", *settings)
 
     whole, resumed = (load_file(tmp_path / name / "network.safetensors") for name in ("whole", "broken"))

@@ -23,6 +23,8 @@ OFFSETS = np.array([-2, -0.8, 0, 0.8, 2], np.float32)  # the disparities tried a
 _LOOKS = 4  # colour and texture
 _SWEEP = semiglobal.CUES + 3
 
+Sweep = tuple[Array, Array]  # as `semiglobal.sweep` gives it
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -67,13 +69,13 @@ class Completion(nn.Module):
         self.review = UNet(24, 32, 48)
         self.second = head(24, self._CONTROLS + 2)
 
-    def _sweep(self, level: Level) -> tuple[Tensor, Tensor]:
-        disparity, cues = (_tensor(part, self) for part in semiglobal.sweep(level))
+    def _cues(self, sweep: Sweep) -> tuple[Tensor, Tensor]:
+        disparity, cues = (_tensor(part, self) for part in sweep)
         around = functional.avg_pool2d(disparity, 7, 1, 3, count_include_pad=False)
         return disparity, stack(cues, squash(slopes(disparity)), squash(disparity - around))
 
     def _fit(self, candidates: Tensor, controls: Tensor) -> Tensor:
-        trusts, shift, stiffness = controls[0].split([self._CANDIDATES, 1, len(STENCILS)])
+        trusts, shift, stiffness = controls[0].float().split([self._CANDIDATES, 1, len(STENCILS)])
         # The bounds keep the system well within double precision. Slopes start nearly free, and bending does not.
         trusts = (12 * torch.tanh(trusts / 4) - 3).exp()
         stiffness = (8 * torch.tanh(stiffness / 3) + stiffness.new_tensor([0, 0, 0, -4, -4])[:, None, None]).exp()
@@ -82,7 +84,11 @@ class Completion(nn.Module):
 
     def forward(self, half: Level, base: Level) -> tuple[Tensor, Tensor, Estimate]:
         """The base sweep's disparity, the first plate, and the plate fitted again in view of the first."""
-        (coarse, coarse_cues), (fine, fine_cues) = self._sweep(half), self._sweep(base)
+        return self.complete(semiglobal.sweep(half), semiglobal.sweep(base), base)
+
+    def complete(self, half_sweep: Sweep, base_sweep: Sweep, base: Level) -> tuple[Tensor, Tensor, Estimate]:
+        """The same from sweeps already made, which training uses many times."""
+        (coarse, coarse_cues), (fine, fine_cues) = self._cues(half_sweep), self._cues(base_sweep)
         features = self.read_fine(stack(fine_cues, _tensor(_looks(base), self), squash(fine / 2 - double(coarse))))
         features = self.body((features + self.read_coarse(coarse_cues)).relu_())
         candidates = torch.cat([functional.pixel_unshuffle(fine / 2, 2), coarse], 1)
@@ -91,7 +97,8 @@ class Completion(nn.Module):
         slope = slopes(first.detach())
         bend = slope - functional.avg_pool2d(slope, 5, 1, 2, count_include_pad=False)
         fit = stack(features, squash(candidates - first.detach()), squash(slope), squash(4 * bend))
-        change, doubt, void = self.second(self.review(self.read_fit(fit).relu_())).split([self._CONTROLS, 1, 1], 1)
+        answer = self.second(self.review(self.read_fit(fit).relu_())).float()  # training convolves in bfloat16
+        change, doubt, void = answer.split([self._CONTROLS, 1, 1], 1)
         return fine, first, Estimate(self._fit(candidates, controls + change), doubt, void)
 
 
@@ -119,7 +126,7 @@ class Refinement(nn.Module):
         costs = self._costs(level, prior, OFFSETS), self._costs(level, rivals, np.zeros(1))
         gaps, slope = rivals - prior, slopes(prior)
         cues = stack(*costs, squash(gaps), _tensor(_looks(level), self), squash(slope), doubt, void.sigmoid())
-        answer = self.answer(self.body(self.read(cues).relu_())).contiguous()
+        answer = self.answer(self.body(self.read(cues).relu_())).float().contiguous()
         votes, shift, more_doubt, opacity, stretch, tilt, keep = answer.split([self._RIVALS, 1, 1, 1, 1, 2, 1], 1)
         shares = torch.cat([2 * votes - 3, torch.zeros_like(shift)], 1).softmax(1)[:, :-1]
         disparity = prior + (shares * gaps).sum(1, keepdim=True) + 0.5 * shift
