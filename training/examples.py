@@ -75,7 +75,7 @@ def make_stereo(rng: Generator, scene: Scene, images: list[Array], reference: in
     """One of the scene's rendered `images` with one to four of the others, the nearer ones first."""
     view, others = scene.views[reference], np.delete(np.arange(VIEWS), reference)
     angles = np.degrees(np.arccos(np.minimum([scene.views[i].rotation[2] @ view.rotation[2] for i in others], 1)))
-    count = min(rng.choice([1, 2, 3, 4], p=[0.13, 0.12, 0.15, 0.6]), max(1, (angles < WIDEST).sum()))
+    count = min(rng.choice([1, 2, 3, 4], p=[0.22, 0.12, 0.13, 0.53]), max(1, (angles < WIDEST).sum()))
     others = others[np.argsort(np.maximum(angles, 15) + rng.normal(0, 2, len(others)))[:count]]
     inverse_depth = rasterise(scene.vertices, scene.faces, small := view.resized(view.width // 8, view.height // 8))[0]
     exposure = spread(rng, 0.5, 1.1) / max(np.quantile(images[reference][4::8, 4::8][inverse_depth > 0], 0.95), 0.05)

@@ -22,7 +22,7 @@ from .examples import make_stereo, usable_scene
 from .render import render, true_normals
 from .scenes import VIEWS, Scene
 
-SHARES = {"walks": 0.3, "props": 0.36, "stairs": 0.13, "woods": 0.07, "furniture": 0.14}
+SHARES = {"walks": 0.36, "props": 0.34, "stairs": 0.12, "woods": 0.06, "furniture": 0.12}
 PER_SCENE = 3  # lessons, each with another reference photo
 USES, APART = 6, 40  # passes over each lesson, and the new lessons between two of them
 
