@@ -18,7 +18,7 @@ from build import TARGETS, build
 from environment import ROOT, run
 
 from setpiece.install.plan import ISOLATED
-from setpiece.schema import read_scene
+from setpiece.result.reading import read_scene
 
 TARGET = TARGETS["windows-x64-py311"]
 SAMPLE = ROOT / "samples" / "courtyard"
@@ -93,7 +93,8 @@ def main() -> None:
     os.environ |= {
         "WINEPREFIX": str(prefix),
         "WINEDEBUG": "-all,err+module",
-        "WINEDLLOVERRIDES": "mscoree,mshtml=",  # or Wine offers to download them
+        # Wine would offer to download the first two. Its desktop can inherit a child's pipe, and hold it open for ever.
+        "WINEDLLOVERRIDES": "mscoree,mshtml,explorer.exe=",
         "WINEPATH": f"C:/{BLENDER}/blender.crt",
         "KMP_AFFINITY": "disabled",  # torch's OpenMP asks for what Wine 8 lacks
         "LC_ALL": "C.UTF-8",

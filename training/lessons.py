@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from setpiece.core.camera import Picture, View
+from setpiece.camera.view import Picture, View
 from setpiece.core.raster import rasterise
 from setpiece.core.values import Array
 from setpiece.predict import semiglobal
@@ -36,7 +36,7 @@ class Sheet:
     """A level with its truth."""
 
     level: Level
-    disparity: Array  # (h, w) float32, 0 for the void
+    disparity: Array  # (h, w) float32, 0 for the background
     normal: Array  # (h, w, 3) float16
 
     @staticmethod

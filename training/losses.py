@@ -71,7 +71,7 @@ def _square(image: Tensor, left: int, top: int, side: int) -> Tensor:
 
 
 def _half_crop(estimate: Estimate, left: int, top: int) -> Estimate:
-    parts = estimate.disparity, estimate.doubt, estimate.void
+    parts = estimate.disparity, estimate.doubt, estimate.background
     return Estimate(*(_square(part, left, top, CROP // 2) for part in parts))
 
 
@@ -80,8 +80,8 @@ def losses(network: Network, lesson: Lesson, rng: Generator) -> Tensor:
     swept, first, coarse = network.completion.complete(*lesson.sweeps, lesson.base.level)
     truth = torch.from_numpy(lesson.half)[None, None].to(swept.device)
     completion = 0.5 * _depth_loss(first, truth, 0.05) + _depth_loss(coarse.disparity, truth, 0.05)
-    void = functional.binary_cross_entropy_with_logits(coarse.void, (truth == 0).float())
-    completion = completion + 0.15 * _doubt_loss(coarse, truth) + 0.5 * void
+    background = functional.binary_cross_entropy_with_logits(coarse.background, (truth == 0).float())
+    completion = completion + 0.15 * _doubt_loss(coarse, truth) + 0.5 * background
 
     left, top = _corner(rng, lesson.base)
     base, swept = lesson.base.cropped(2 * left, 2 * top, CROP), _square(swept, 2 * left, 2 * top, CROP)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from setpiece.core.camera import View
+from setpiece.camera.view import View
 from setpiece.core.values import Array
 
 from . import shapes
@@ -100,7 +100,7 @@ def _lit(builder: Builder, views: tuple[View, ...], reach: float, outdoors: bool
 
 
 def prop(builder: Builder) -> Scene:
-    """On steps, on a floor or in the void."""
+    """On steps, on a floor or in the background."""
     rng, floor = builder.rng, 0.0
     builder.plainness *= 0.7
     _prop(builder, np.zeros(3), 1)

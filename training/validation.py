@@ -43,7 +43,7 @@ def rate(network: Network, stereo: Stereo, sheet: Sheet) -> Array:
     middle[view.height // 5 : -view.height // 5, view.width // 4 : -view.width // 4] = True
     middle &= sheet.disparity > 0
     error = np.abs(sheet.disparity / detail.disparity[0, 0].numpy().clip(1e-3) - 1)[middle] * view.focal
-    kept, near = ((detail.opacity > 0) & (detail.void < 0))[0, 0].numpy()[middle], error < 6
+    kept, near = ((detail.opacity > 0) & (detail.background < 0))[0, 0].numpy()[middle], error < 6
     angles = [
         np.degrees(np.arccos((found[0].permute(1, 2, 0).numpy() * sheet.normal).sum(2)[middle].clip(-1, 1)))
         for found in (detail.normal, normals(view, detail.disparity, slopes(detail.disparity)))

@@ -8,13 +8,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self, get_type_hints
 
-from . import schema
-from .blend import BlendSaver, check_target, find_blender
-from .events import Listener
-from .guards import refuse_inside
+from .events import Listener, Notice
+from .export.blend import BlendSaver, check_target, find_blender
 from .options import Options
+from .process.worker import Worker, python
+from .result import reading
+from .result.guards import refuse_inside
+from .result.wording import diverted
 from .schema import Scene
-from .worker import Worker, python
 
 AnyPath = str | os.PathLike[str]
 DEFAULTS = Options()
@@ -51,7 +52,7 @@ class Engine:
     _keeps_solver = True
 
     def __init__(self, blender: AnyPath | None = None) -> None:
-        self._worker = Worker("The engine", python(f"{__package__}.engine_process"))
+        self._worker = Worker("The engine", python(f"{__package__}.pipeline.engine_process"))
         self._blender = Path(blender) if blender else None
         self._saver: BlendSaver | None = None
 
@@ -73,14 +74,15 @@ class Engine:
             self._blend_saver()
         request = {"inputs": paths, "result": folder, "options": asdict(options)}
         self._worker.ask(request | {"keep_solver": self._keeps_solver}, listen)
-        if target:
-            self.save_blend(folder, target)
-        return read_scene(folder)
+        notices = diverted(target, self.save_blend(folder, target)) if target else []
+        for text in notices:
+            listen(Notice(text))
+        return replace(scene := read_scene(folder), notices=(*scene.notices, *notices))
 
-    def save_blend(self, result: AnyPath, blend: AnyPath) -> None:
-        """Save a finished result as a new .blend."""
+    def save_blend(self, result: AnyPath, blend: AnyPath) -> Path:
+        """Save a finished result as a new .blend, and give its path: NAME.2.blend if NAME.blend was worked in."""
         check_job([], absolute(result), DEFAULTS, absolute(blend))
-        self._blend_saver().save(absolute(result), absolute(blend))
+        return self._blend_saver().save(absolute(result), absolute(blend))
 
     def _blend_saver(self) -> BlendSaver:
         """Raises InputError if there is none."""
@@ -116,4 +118,4 @@ def reconstruct(
 
 def read_scene(result: AnyPath) -> Scene:
     """The scene of a result folder, or an InputError that says why it has none."""
-    return schema.read_scene(absolute(result))
+    return reading.read_scene(absolute(result))

@@ -6,14 +6,17 @@ import filelock
 import numpy as np
 import pycolmap
 import pytest
+import trimesh
 from PIL import Image
 from tiny_jobs import command, write_photos, write_strangers
 
-from setpiece import cli
-from setpiece.events import Failed, Finished, Progress, Solved, from_line
+from setpiece.cli.main import main
+from setpiece.cli.terminal import Terminal
+from setpiece.events import Failed, Finished, Progress, Solved
 from setpiece.options import Options
-from setpiece.schema import Frame, Shot, read_scene
-from setpiece.terminal import Terminal
+from setpiece.process.lines import from_line
+from setpiece.result.reading import read_scene
+from setpiece.schema import Frame, Shot
 
 SMALL = ["--splats=3000", "--triangles=3000"]
 FILES = ["colmap/images.bin", "colmap/points3D.bin", "plates/000_0.jpg", "mesh.glb", "splats.ply"]
@@ -41,7 +44,7 @@ def result(first, tmp_path):
 
 
 def reconstruct(*words):
-    return cli.main(["reconstruct", *map(str, words)])
+    return main(["reconstruct", *map(str, words)])
 
 
 def contents(result):
@@ -81,6 +84,17 @@ def test_a_rerun_does_only_what_changed_and_keeps_the_rest(result, photos):
     assert scene.mesh.triangles <= 500
     assert scene.splats == before.splats
     assert (result / "splats.ply").exists()
+
+
+def test_an_edited_mesh_stays_until_a_job_makes_the_mesh_anew(first, result, photos, capsys):
+    edited = trimesh.Scene([trimesh.creation.box(), trimesh.creation.icosphere(1)]).export(file_type="glb")
+    (result / "mesh.glb").write_bytes(edited)
+    assert reconstruct(photos, "-o", result, "--only=cameras") == 0
+    assert (result / "mesh.glb").read_bytes() == edited
+    assert reconstruct(photos, "-o", result, *SMALL) == 0
+    (kept,) = result.glob("kept/*/*")
+    assert kept.read_bytes() == edited and f"kept/{kept.parent.name}" in capsys.readouterr().err
+    assert contents(result) == contents(first[0])
 
 
 def test_another_result_lends_its_solve(first, photos, tmp_path):
@@ -148,7 +162,9 @@ def test_bad_options_are_named(words, photos, tmp_path, capsys):
 def test_options_survive_the_command_line(monkeypatch, tmp_path):
     box, paths = (-1e-5, 2, -3, 1, 1, 1, 0, -90, 0), (tmp_path / "masks", tmp_path / "a b", tmp_path / "-c")
     options = Options("high", ("mesh",), "cpu", "bundled", 700, 900, box, 35.5, 24.9, 23.976, *paths)
-    monkeypatch.setattr("setpiece.pipeline.reconstruct", lambda inputs, result, given, listen: got.append(given))
+    monkeypatch.setattr(
+        "setpiece.pipeline.running.reconstruct", lambda inputs, result, given, listen: got.append(given)
+    )
     got = []
     assert reconstruct("-o", tmp_path, "--json", *options.arguments(), "--", "-photo.jpg") == 0
     assert got == [options]

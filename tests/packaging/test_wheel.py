@@ -13,11 +13,11 @@ from pathlib import Path
 import av
 import pytest
 
-from setpiece import doctor
-from setpiece.blend import BlendSaver, find_blender
+from setpiece.cli import doctor
 from setpiece.errors import InputError
+from setpiece.export.blend import BlendSaver, find_blender
 from setpiece.install.plan import interpreter_in
-from setpiece.schema import read_scene
+from setpiece.result.reading import read_scene
 
 PIP = [sys.executable, "-m", "pip"]
 
@@ -101,7 +101,7 @@ def test_the_doctor_names_a_broken_library(monkeypatch, capsys):
 
 def test_the_doctor_reads_a_frame_as_a_job_would(monkeypatch):
     assert "decodes a frame" in doctor.try_video()
-    monkeypatch.setattr("setpiece.shot.reading.read_footage", lambda footage, tell: 1 / 0)
+    monkeypatch.setattr("setpiece.ingest.footage.reading.read_footage", lambda footage, tell: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         doctor.try_video()
 
@@ -128,3 +128,9 @@ def test_a_blender_that_saves_nothing_is_reported(tmp_path):
     saver = BlendSaver(find_blender(None))
     with contextlib.closing(saver), pytest.raises(InputError, match=r"did not save .*\.blend: .*not a Setpiece result"):
         saver.save(tmp_path, tmp_path / "shot.blend")
+
+
+def test_numpys_warnings_are_errors_in_the_tests_children_too():
+    code = "import numpy; numpy.ones(1) / 0"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode and "RuntimeWarning" in done.stderr
