@@ -11,8 +11,8 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from setpiece.camera.view import Picture, View
+from setpiece.core.arrays import Float32, UInt8
 from setpiece.core.raster import rasterise
-from setpiece.core.values import Array
 from setpiece.predict.stereo import Stereo
 
 from .scenes import VIEWS, Scene, make_scene, spread
@@ -41,7 +41,7 @@ def usable_scene(kind: str, number: int) -> Scene:
     return next(filter(_usable, (KINDS[kind](1000 * number + attempt) for attempt in range(1000))))
 
 
-def _photograph(rng: Generator, light: Array, exposure: float, black: float, roughness: float) -> Array:
+def _photograph(rng: Generator, light: Float32, exposure: float, black: float, roughness: float) -> UInt8:
     """8-bit pixels from linear light. `roughness` runs from 0 for a studio to 1 for a dim hand-held video.
 
     Many cameras crush the shadows: all below `black` is lost.
@@ -71,7 +71,7 @@ def _misplaced(rng: Generator, view: View, pixels: float) -> View:
     return replace(view, lens=view.lens * skew, world_to_camera=turn @ view.world_to_camera)
 
 
-def make_stereo(rng: Generator, scene: Scene, images: list[Array], reference: int, roughness: float) -> Stereo:
+def make_stereo(rng: Generator, scene: Scene, images: list[Float32], reference: int, roughness: float) -> Stereo:
     """One of the scene's rendered `images` with one to four of the others, the nearer ones first."""
     view, others = scene.views[reference], np.delete(np.arange(VIEWS), reference)
     angles = np.degrees(np.arccos(np.minimum([scene.views[i].rotation[2] @ view.rotation[2] for i in others], 1)))

@@ -15,9 +15,9 @@ import numpy as np
 from setpiece.camera.lens import to_pixels, to_rays
 from setpiece.camera.undistort import in_plate
 from setpiece.camera.view import View
+from setpiece.core.arrays import Float64, UInt8
 from setpiece.core.raster import rasterise
 from setpiece.core.threads import few_at_a_time
-from setpiece.core.values import Array
 from setpiece.schema import Lens, Pinhole
 
 from .render import render
@@ -65,7 +65,7 @@ class Take:
         lamp, sky = looking(np.array([9, -14, 22]), np.zeros(3), 768, 768, 900), np.array([[0.6, 0.7, 0.9]] * 3)
         return builder.scene(lamp, 0.55, sky, ()), looking(np.array([0, -7, 1.6]), np.array([0, 0, 1]), 1, 1, 1), 8.0
 
-    def camera(self, time: float) -> tuple[Lens, Array]:
+    def camera(self, time: float) -> tuple[Lens, Float64]:
         """The lens and the (3, 4) pose at a time in frames."""
         (walk, _, pan, zoom), (_, middle, distance) = KINDS[self.kind], self._set
         along, (right, _, forward) = time / (self.frames - 1) - 0.5, middle.rotation
@@ -81,10 +81,10 @@ class Take:
         lens = Lens(self.width, self.height, focal, focal, cx, cy, K1)
         return lens, looking(eye, target, 1, 1, 1, 0.01 * shake[0]).world_to_camera
 
-    def pictures(self) -> Iterator[Array]:
+    def pictures(self) -> Iterator[UInt8]:
         return few_at_a_time(self._picture, range(self.frames))
 
-    def set_photos(self, count: int) -> list[Array]:
+    def set_photos(self, count: int) -> list[UInt8]:
         """From another camera, around where the shot passes."""
         scene, middle, distance = self._set
         target = middle.centre + distance * middle.rotation[2]
@@ -92,7 +92,7 @@ class Take:
         views = tuple(looking(eye, target, self.width, self.width * 3 // 4, 0.9 * self.width) for eye in eyes)
         return [(np.sqrt(light) * 255).clip(0, 255).astype(np.uint8) for light in render(replace(scene, views=views))]
 
-    def marks(self) -> Array:
+    def marks(self) -> Float64:
         """(n, 3) points fixed in the set, spread over what the shot shows."""
         views = [self._pinhole(time).resized(16, 9) for time in np.linspace(0, self.frames - 1, 5)]
         maps = [rasterise(self._set[0].vertices, self._set[0].faces, view)[0] for view in views]
@@ -103,7 +103,7 @@ class Take:
         width, height = round(_MARGIN * self.width), round(_MARGIN * self.height)
         return View(width, height, np.array([lens.fx, lens.fy, width / 2, height / 2]), pose)
 
-    def _drive(self, time: float) -> Array:
+    def _drive(self, time: float) -> Float64:
         _, middle, distance = self._set
         along = KINDS[self.kind][1] * (0.5 - time / (self.frames - 1))
         return middle.centre + distance * ([along, 0.0, 0.45 + 0.2 * along] @ middle.rotation)
@@ -117,7 +117,7 @@ class Take:
         crate.materials["pattern"], crate.materials["dark"] = 4, 0.05
         return crate
 
-    def _picture(self, frame: int) -> Array:
+    def _picture(self, frame: int) -> UInt8:
         scene, view = self._set[0], self._pinhole(frame)
         light = render(replace(scene, views=(view,)), 1)[0]
         coarse = view.resized(view.width // _COARSE, view.height // _COARSE)
@@ -140,7 +140,7 @@ class Take:
 
 
 def write_video(
-    path: Path, pictures: Iterable[Array], codec: str = "libx264", pixels: str = "yuv420p", rotation: int = 0
+    path: Path, pictures: Iterable[UInt8], codec: str = "libx264", pixels: str = "yuv420p", rotation: int = 0
 ) -> Path:
     with av.open(path, "w") as file:
         stream = file.add_stream(codec, Fraction(24000, 1001), {"crf": "20", "preset": "veryfast"})
@@ -155,7 +155,7 @@ def write_video(
     return path
 
 
-def slides(take: Take, cameras: list[tuple[Lens, Array]], parallax: bool = True) -> Array:
+def slides(take: Take, cameras: list[tuple[Lens, Float64]], parallax: bool = True) -> Float64:
     """(frames, marks, 2) pixels, NaN out of frame: how far each mark is from its place in the plate under `cameras`.
 
     Each mark is put where it fits best, as an artist's locator would be. Without parallax it only has a direction.

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from setpiece.camera.view import Picture, View
+from setpiece.core.arrays import Float16, Float32, Numbers
 from setpiece.core.raster import rasterise
-from setpiece.core.values import Array
 from setpiece.predict import semiglobal
 from setpiece.predict.network import Sweep
 from setpiece.predict.stereo import Level
@@ -27,7 +27,7 @@ PER_SCENE = 3  # lessons, each with another reference photo
 USES, APART = 6, 40  # passes over each lesson, and the new lessons between two of them
 
 
-def _mirrored(image: Array) -> Array:
+def _mirrored(image: Numbers) -> Numbers:
     return np.ascontiguousarray(image[:, ::-1])
 
 
@@ -36,8 +36,8 @@ class Sheet:
     """A level with its truth."""
 
     level: Level
-    disparity: Array  # (h, w) float32, 0 for the background
-    normal: Array  # (h, w, 3) float16
+    disparity: Float32  # (h, w) float32, 0 for the background
+    normal: Float16  # (h, w, 3) float16
 
     @staticmethod
     def of(scene: Scene, level: Level) -> Sheet:
@@ -70,7 +70,7 @@ class Sheet:
 @dataclass(frozen=True)
 class Lesson:
     sweeps: tuple[Sweep, Sweep]  # at half the base size and at the base size
-    half: Array  # the true disparity at half the base size
+    half: Float32  # the true disparity at half the base size
     base: Sheet
     doubled: Sheet
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from setpiece.camera.view import View, resize
+from setpiece.core.arrays import Float32, Float64, Floats, Int32, Ints, Records
 from setpiece.core.kernels import bilinear, inline, kernel, project
 from setpiece.core.raster import rasterise
-from setpiece.core.values import Array
 from setpiece.core.vectors import Vector, dot, plus, row
 
 from .scenes import Scene
@@ -16,7 +16,7 @@ from .textures import BLURS, COUNT, SIDE, bank
 OVERSAMPLING = 1.5
 
 
-def render(scene: Scene, oversampling: float = OVERSAMPLING) -> list[Array]:
+def render(scene: Scene, oversampling: float = OVERSAMPLING) -> list[Float32]:
     """Each view's linear light, (h, w, 3) float32."""
     shadows = rasterise(scene.vertices, scene.faces, scene.lamp)[0]
     surfaces = scene.vertices[scene.faces], scene.normals, scene.face_materials, scene.materials, bank()
@@ -33,7 +33,7 @@ def render(scene: Scene, oversampling: float = OVERSAMPLING) -> list[Array]:
     return images
 
 
-def true_normals(scene: Scene, view: View, index: Array) -> Array:
+def true_normals(scene: Scene, view: View, index: Int32) -> Floats:
     """(h, w, 3) unit normals of the faces at `index`, in camera axes and towards the camera."""
     normals = scene.normals.sum(1) @ view.rotation.T
     normals = (normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-20)).astype(np.float32)[index]
@@ -46,7 +46,7 @@ def _unit(a: Vector, sign: float = 1.0) -> Vector:
 
 
 @inline
-def _normal(corners: Array, normals: Array, face: int, point: Vector) -> Vector:
+def _normal(corners: Float64, normals: Float64, face: int, point: Vector) -> Vector:
     origin = row(corners[face], 0)
     a, b = plus(row(corners[face], 1), -1.0, origin), plus(row(corners[face], 2), -1.0, origin)
     p = plus(point, -1.0, origin)
@@ -58,7 +58,7 @@ def _normal(corners: Array, normals: Array, face: int, point: Vector) -> Vector:
 
 
 @inline
-def _pattern(patterns: Array, number: int, u: float, v: float, repeat: float, footprint: float) -> float:
+def _pattern(patterns: Float32, number: int, u: float, v: float, repeat: float, footprint: float) -> float:
     blur, reach = 0, footprint * repeat * SIDE
     while reach > 1.6 and blur < BLURS - 1:
         blur, reach = blur + 1, reach / 2
@@ -67,7 +67,7 @@ def _pattern(patterns: Array, number: int, u: float, v: float, repeat: float, fo
 
 
 @inline
-def _unshadowed(projection: Array, shadows: Array, point: Vector) -> float:
+def _unshadowed(projection: Float64, shadows: Float32, point: Vector) -> float:
     column, line, depth = project(projection, point[0], point[1], point[2])
     if not (depth > 0 and 0 < column < shadows.shape[1] and 0 < line < shadows.shape[0]):
         return 1.0
@@ -76,10 +76,10 @@ def _unshadowed(projection: Array, shadows: Array, point: Vector) -> float:
 
 @kernel
 def _shade(
-    inverse_depth: Array, index: Array, eye: Array, to_ray: Array, focal: float,
-    corners: Array, normals: Array, face_materials: Array, materials: Array, patterns: Array,
-    lamp: Array, lamp_projection: Array, shadows: Array, ambient: float, backdrop: Array,
-) -> Array:  # fmt: skip
+    inverse_depth: Float32, index: Int32, eye: Float64, to_ray: Float64, focal: float,
+    corners: Float64, normals: Float64, face_materials: Ints, materials: Records, patterns: Float32,
+    lamp: Float64, lamp_projection: Float64, shadows: Float32, ambient: float, backdrop: Float64,
+) -> Float32:  # fmt: skip
     image = np.empty((*index.shape, 3), np.float32)
     for y in range(index.shape[0]):
         for x in range(index.shape[1]):
@@ -120,8 +120,8 @@ def _shade(
 
 @kernel
 def _reflect(
-    image: Array, inverse_depth: Array, index: Array, eye: Array, to_ray: Array,
-    corners: Array, normals: Array, face_materials: Array, polish: Array, patterns: Array,
+    image: Float32, inverse_depth: Float32, index: Int32, eye: Float64, to_ray: Float64,
+    corners: Float64, normals: Float64, face_materials: Ints, polish: Float64, patterns: Float32,
 ) -> None:  # fmt: skip
     """Add the mirror image of distant surroundings, which slides over a surface as the camera moves."""
     for y in range(index.shape[0]):

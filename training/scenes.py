@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from setpiece.camera.view import View
-from setpiece.core.values import Array
+from setpiece.core.arrays import Float64, Ints, Numbers, Records
 
 from . import shapes, textures
 from .shapes import BOX, RING, ROD, Shape
@@ -24,16 +24,16 @@ MATERIAL = np.dtype([
 
 @dataclass(frozen=True)
 class Scene:
-    vertices: Array  # (n, 3)
-    faces: Array  # (m, 3)
-    normals: Array  # (m, 3, 3) at each face's corners
-    face_materials: Array  # (m,)
-    materials: Array  # of MATERIAL
+    vertices: Float64  # (n, 3)
+    faces: Ints  # (m, 3)
+    normals: Float64  # (m, 3, 3) at each face's corners
+    face_materials: Ints  # (m,)
+    materials: Records  # of MATERIAL
     lamp: View  # the light that casts shadows
     ambient: float
-    backdrop: Array  # (3, 3): linear colours at the horizon, overhead, and of clouds
+    backdrop: Float64  # (3, 3): linear colours at the horizon, overhead, and of clouds
     views: tuple[View, ...]
-    polish: Array | None = None  # (materials, 2): how much each mirrors, and how blurred, in radians
+    polish: Float64 | None = None  # (materials, 2): how much each mirrors, and how blurred, in radians
 
 
 def spread(rng: Generator, low: float, high: float) -> float:
@@ -41,7 +41,7 @@ def spread(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def looking(eye: Array, target: Array, width: int, height: int, focal: float, roll: float = 0) -> View:
+def looking(eye: Float64, target: Float64, width: int, height: int, focal: float, roll: float = 0) -> View:
     forward = (target - eye) / np.linalg.norm(target - eye)
     right = np.cross(forward, [0, 1e-3, 1])
     right /= np.linalg.norm(right)
@@ -57,7 +57,7 @@ class Builder:
         self.plainness = rng.uniform(0.05, 0.7)
         self.tint = rng.uniform(0.3, 1, 3)
         self.materials: list[tuple[object, ...]] = []
-        self.parts: list[tuple[Array, Array, Array, Array]] = []
+        self.parts: list[tuple[Numbers, Numbers, Numbers, Numbers]] = []
         self.vertex_count = 0
 
     def material(self, plain: float | None = None, size: float = 1.0, brightness: float | None = None) -> int:
@@ -93,12 +93,12 @@ class Builder:
         self.parts.append((vertices, shape.faces + self.vertex_count, normals, np.full(len(corners), material)))
         self.vertex_count += len(vertices)
 
-    def scene(self, lamp: View, ambient: float, backdrop: Array, views: tuple[View, ...]) -> Scene:
+    def scene(self, lamp: View, ambient: float, backdrop: Float64, views: tuple[View, ...]) -> Scene:
         vertices, faces, normals, paints = (np.concatenate(column) for column in zip(*self.parts, strict=True))
         materials = np.array(self.materials, MATERIAL)
         return Scene(vertices, faces, normals, paints, materials, lamp, ambient, backdrop, views)
 
-    def thing(self, foot: Array, size: float) -> None:
+    def thing(self, foot: Float64, size: float) -> None:
         """Something that stands at `foot`: a solid, a table, a plant or a bundle of thin parts."""
         rng, material = self.rng, self.material(size=size**0.5)
         extent, turn = size * 2 ** rng.uniform(-1.2, 0.4, 3), np.array([0, 0, rng.uniform(0, 7) * rng.integers(2)])
@@ -122,7 +122,7 @@ class Builder:
         if kind < 0.76 and size > 0.2 and rng.random() < 0.5:
             self.thing(top + rng.normal(0, 0.2, 3) * extent * [1, 1, 0], size * rng.uniform(0.3, 0.7))
 
-    def wall(self, middle: Array, angle: float, width: float, height: float, material: int, fittings: int) -> None:
+    def wall(self, middle: Float64, angle: float, width: float, height: float, material: int, fittings: int) -> None:
         """A wall that stands on `middle`, with doors, pictures, ledges and carvings on it."""
         rng, turn = self.rng, Rotation.from_rotvec([0, 0, angle])
 
@@ -154,7 +154,7 @@ class Builder:
                 fix(BOX, across, up, size, self.material(0.2) if kind < 0.85 else material)
 
 
-def room(builder: Builder) -> tuple[Array, Array, Array]:
+def room(builder: Builder) -> tuple[Float64, Float64, Float64]:
     """Each layout returns where the camera is, what it looks at, and where the lamp is."""
     rng = builder.rng
     half, height = rng.uniform(1.6, 4, 2), rng.uniform(2.4, 3.6)
@@ -175,12 +175,12 @@ def room(builder: Builder) -> tuple[Array, Array, Array]:
     return eye, target, np.append(rng.uniform(-0.6, 0.6, 2) * half, height - 0.2)
 
 
-def around(rng: Generator, distance: float, rise: float) -> Array:
+def around(rng: Generator, distance: float, rise: float) -> Float64:
     turn = rng.uniform(0, 2 * np.pi)
     return distance * np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
 
 
-def _street(builder: Builder) -> tuple[Array, Array, Array]:
+def _street(builder: Builder) -> tuple[Float64, Float64, Float64]:
     rng = builder.rng
     builder.add(BOX, [0, 0, -0.05], [*[spread(rng, 40, 400)] * 2, 0.1], ground := builder.material(0.1, 4))
     if rng.random() < 0.4:
@@ -194,7 +194,7 @@ def _street(builder: Builder) -> tuple[Array, Array, Array]:
     return eye, np.array([0, 0, rng.uniform(0.5, 3.5)]), around(rng, 30, rng.uniform(0.4, 1.3))
 
 
-def _still_life(builder: Builder) -> tuple[Array, Array, Array]:
+def _still_life(builder: Builder) -> tuple[Float64, Float64, Float64]:
     rng = builder.rng
     builder.plainness /= 2
     width = spread(rng, 0.15, 0.8)
@@ -211,14 +211,14 @@ def _still_life(builder: Builder) -> tuple[Array, Array, Array]:
     return eye, target, eye + around(rng, 4, rng.uniform(0.5, 1.4))
 
 
-def backdrop(rng: Generator, outdoors: bool) -> Array:
+def backdrop(rng: Generator, outdoors: bool) -> Float64:
     if not outdoors:
         return np.full((3, 3), spread(rng, 0.3, 3) if rng.random() < 0.3 else spread(rng, 1e-5, 2e-3))
     blue = np.array([0.25, 0.5, 1]) ** (rng.uniform(0.5, 1.4) if rng.random() < 0.6 else 0.1)
     return np.array([blue**0.4, blue, blue if rng.random() < 0.4 else np.ones(3)]) * spread(rng, 0.6, 2)
 
 
-def _views(rng: Generator, eye: Array, target: Array, zoom: float) -> tuple[View, ...]:
+def _views(rng: Generator, eye: Float64, target: Float64, zoom: float) -> tuple[View, ...]:
     """Cameras along a shaky path, a few degrees to a few tens of degrees apart."""
     width, height = SIZES[rng.integers(len(SIZES))]
     distance = np.linalg.norm(target - eye)

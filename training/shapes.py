@@ -8,12 +8,12 @@ import numpy as np
 import trimesh
 from numpy.random import Generator
 
-from setpiece.core.values import Array
+from setpiece.core.arrays import Float64, Ints
 
 
 class Shape(NamedTuple):
-    vertices: Array
-    faces: Array
+    vertices: Float64
+    faces: Ints
     smooth: bool = False
 
 
@@ -27,12 +27,12 @@ RING = _of(trimesh.creation.torus(0.45, 0.06, 24, 6), smooth=True)
 _BALL = _of(trimesh.creation.icosphere(3, 0.5), smooth=True)
 
 
-def _grid(rows: int, columns: int) -> Array:
+def _grid(rows: int, columns: int) -> Ints:
     corner = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
     return np.concatenate([corner + np.array([0, 1, columns]), corner + np.array([1, columns + 1, columns])])
 
 
-def _waves(rng: Generator, points: Array, frequency: float) -> Array:
+def _waves(rng: Generator, points: Float64, frequency: float) -> Float64:
     directions = rng.normal(size=(3, 12)) * frequency * 2 ** rng.uniform(-1.5, 1, 12)
     return np.sin(points @ directions + rng.uniform(0, 7, 12)) @ (frequency / np.linalg.norm(directions, axis=0)) / 4
 
@@ -72,7 +72,7 @@ def foliage(rng: Generator) -> Shape:
     return Shape(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3))
 
 
-def _swept(path: Array, section: Array, smooth: bool) -> Shape:
+def _swept(path: Float64, section: Float64, smooth: bool) -> Shape:
     """A closed (k, 2) section drawn along an (n, 3) path."""
     along = np.gradient(path, axis=0)
     side = np.cross(along, np.linalg.svd(along, full_matrices=False)[2][2])
@@ -81,12 +81,12 @@ def _swept(path: Array, section: Array, smooth: bool) -> Shape:
     return Shape((path[:, None] + section @ axes).reshape(-1, 3), _grid(len(path), len(section)), smooth)
 
 
-def _circle(points: int) -> Array:
+def _circle(points: int) -> Float64:
     turn = np.linspace(0, 2 * np.pi, points)
     return np.column_stack([np.cos(turn), np.sin(turn)])
 
 
-def _curve(rng: Generator, points: int) -> Array:
+def _curve(rng: Generator, points: int) -> Float64:
     phases = np.linspace(0, rng.uniform(1.5, 5), points)[:, None] * rng.uniform(0.5, 1.3, 3) + rng.uniform(0, 7, 3)
     return np.sin(phases) / 2
 

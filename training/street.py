@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from setpiece.camera.view import View
-from setpiece.core.values import Array
+from setpiece.core.arrays import Float64, UInt8
 
 from .render import render
 from .scenes import Builder, Scene, looking
@@ -40,7 +40,7 @@ def _house(bay: int) -> Builder:
     return builder
 
 
-def street(view: View, car: Array | None = None) -> Scene:
+def street(view: View, car: Float64 | None = None) -> Scene:
     """What a view can see of the street, with a patterned car that stands on the point `car`."""
     whole, bay = Builder(np.random.default_rng(0)), round(view.centre[0] / BAY)
     for house in map(_house, range(bay - _IN_SIGHT, bay + _IN_SIGHT + 1)):
@@ -54,7 +54,7 @@ def street(view: View, car: Array | None = None) -> Scene:
     return whole.scene(sun, 0.55, np.array([[0.6, 0.7, 0.9]] * 3), (view,))
 
 
-def photograph(scene: Scene, view: View, seed: int) -> Array:
+def photograph(scene: Scene, view: View, seed: int) -> UInt8:
     """8-bit pixels, each photo with an exposure and noise of its own."""
     rng, (light,) = np.random.default_rng([4, seed]), render(replace(scene, views=(view,)))
     noise = _NOISE * rng.standard_normal((view.height, view.width, 1), np.float32)

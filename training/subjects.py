@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from setpiece.camera.view import View
-from setpiece.core.values import Array
+from setpiece.core.arrays import Float64
 
 from . import shapes
 from .scenes import SIZES, VIEWS, Builder, Scene, around, backdrop, looking, room, spread
@@ -25,7 +25,7 @@ def _finish(builder: Builder, size: float) -> int:
     return builder.material(size=size, brightness=spread(rng, 0.01, 0.15) if rng.random() < 0.35 else None)
 
 
-def _prop(builder: Builder, foot: Array, size: float) -> None:
+def _prop(builder: Builder, foot: Float64, size: float) -> None:
     """A few bodies, with fittings, hoses and straps on them."""
     rng, paints = builder.rng, [_finish(builder, size * spread(builder.rng, 0.3, 1.5)) for _ in range(5)]
     bodies = (shapes.carving, shapes.carving, shapes.carving, shapes.cushion, shapes.vase, shapes.rock, lambda _: BOX)
@@ -43,7 +43,7 @@ def _prop(builder: Builder, foot: Array, size: float) -> None:
             builder.add(thin, place, extent.max() * rng.uniform(0.8, 1.5), rng.choice(paints), rng.normal(0, 1, 3))
 
 
-def _flight(builder: Builder, top: Array, width: float, rise: float, steps: int, all_round: bool) -> None:
+def _flight(builder: Builder, top: Float64, width: float, rise: float, steps: int, all_round: bool) -> None:
     """Steps that go down from `top` towards -Y, or to every side."""
     rng, stone = builder.rng, builder.material(0.2, spread(builder.rng, 3, 15) * rise)
     tread, nosing = rise * rng.uniform(1.2, 2.8), rng.random() < 0.35
@@ -62,13 +62,13 @@ def _flight(builder: Builder, top: Array, width: float, rise: float, steps: int,
         builder.add(ROD, posts.mean(0) + UP * 2.5 * rise, span, iron, lean)
 
 
-def _tree(builder: Builder, foot: Array, height: float, leaves: int, bark: int) -> None:
+def _tree(builder: Builder, foot: Float64, height: float, leaves: int, bark: int) -> None:
     rng = builder.rng
     builder.add(ROD, foot + UP * height / 3, [height / 25, height / 25, height / 1.5], bark, rng.normal(0, 0.1, 3))
     builder.add(shapes.crown(rng), foot + UP * height * 0.65, height * rng.uniform(0.6, 1, 3), leaves)
 
 
-def _chair(builder: Builder, foot: Array, paint: int) -> None:
+def _chair(builder: Builder, foot: Float64, paint: int) -> None:
     rng = builder.rng
     turn, leg, slats = np.array([0, 0, rng.uniform(0, 7)]), spread(rng, 0.015, 0.05), rng.integers(1, 6)
     parts = [([0, 0, 0.45], [0.45, 0.45, 0.04]), ([0, 0.2, 0.9], [0.45, 0.03, rng.uniform(0.05, 0.3)])]
@@ -78,7 +78,7 @@ def _chair(builder: Builder, foot: Array, paint: int) -> None:
         builder.add(BOX, foot + Rotation.from_rotvec(turn).apply(centre), span, paint, turn)
 
 
-def _orbit(rng: Generator, eye: Array, target: Array, zoom: float, degrees: float) -> tuple[View, ...]:
+def _orbit(rng: Generator, eye: Float64, target: Float64, zoom: float, degrees: float) -> tuple[View, ...]:
     """Cameras that go round the target, so many degrees apart, at one height or at two."""
     width, height = SIZES[rng.integers(len(SIZES))]
     step, distance = np.radians(degrees), np.linalg.norm(eye - target)

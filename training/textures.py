@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from setpiece.core.values import Array
+from setpiece.core.arrays import Floats
 
 SIDE, BLURS, COUNT = 256, 6, 160
 
 
-def clouds(rng: Generator, roughness: float | None = None) -> Array:
+def clouds(rng: Generator, roughness: float | None = None) -> Floats:
     """Tiling noise from 0 to 1 with a power-law spectrum, sometimes drawn out like wood or fabric."""
     across, down = np.meshgrid(np.fft.rfftfreq(SIDE) * rng.choice([1, 1, 1, 4, 15]), np.fft.fftfreq(SIDE))
     falloff = (np.hypot(across, down) + 1 / SIDE) ** -(roughness or rng.uniform(0.4, 1.7))
@@ -21,11 +21,11 @@ def clouds(rng: Generator, roughness: float | None = None) -> Array:
     return ((noise - noise.mean()) / (5 * noise.std()) + 0.5).clip(0, 1)
 
 
-def stains(rng: Generator) -> Array:
+def stains(rng: Generator) -> Floats:
     return ((clouds(rng, rng.uniform(1.3, 2.2)) - rng.uniform(0.4, 0.75)) * rng.uniform(4, 30)).clip(0, 1)
 
 
-def leaves(rng: Generator) -> Array:
+def leaves(rng: Generator) -> Floats:
     """Overlapping shapes of all sizes, whose statistics are close to those of photos."""
     image = np.full((SIDE, SIDE), rng.integers(256), np.uint8)
     for _ in range(int(2 ** rng.uniform(3, 10))):
@@ -38,7 +38,7 @@ def leaves(rng: Generator) -> Array:
     return image / 255
 
 
-def bricks(rng: Generator) -> Array:
+def bricks(rng: Generator) -> Floats:
     """Bricks, tiles, planks or stripes: the repeats that mislead matching."""
     height, width = 2 ** rng.integers(3, 7), 2 ** rng.integers(4, 9)
     y, x = np.mgrid[:SIDE, :SIDE]
@@ -48,7 +48,7 @@ def bricks(rng: Generator) -> Array:
     return np.where((y % height < joint) | (x % width < joint), 0.1, shades)
 
 
-def lettering(rng: Generator) -> Array:
+def lettering(rng: Generator) -> Floats:
     image = np.zeros((SIDE, SIDE), np.uint8)
     for _ in range(rng.integers(2, 16)):
         word = "".join(map(chr, rng.integers(48, 122, 12)))
@@ -58,7 +58,7 @@ def lettering(rng: Generator) -> Array:
 
 
 @functools.cache
-def bank() -> Array:
+def bank() -> Floats:
     """(COUNT * BLURS, SIDE, SIDE) uint8. Each copy is blurred twice as far as the last; pattern 0 is smooth."""
     rng = np.random.default_rng(0)
     makers = [clouds, clouds, clouds, leaves, leaves, stains, bricks, lettering]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from setpiece.core.values import Array
+from setpiece.core.arrays import Float64
 from setpiece.predict.gaussians import normals
 from setpiece.predict.layers import slopes
 from setpiece.predict.network import Network
@@ -35,7 +35,7 @@ def held_out(kind: str, number: int) -> tuple[Stereo, Sheet]:
 
 
 @torch.inference_mode()
-def rate(network: Network, stereo: Stereo, sheet: Sheet) -> Array:
+def rate(network: Network, stereo: Stereo, sheet: Sheet) -> Float64:
     """The COLUMNS. Depth errors are in a pixel's width on the subject; angles, in degrees, where those are under 6."""
     view = sheet.level.picture.view
     detail = network(stereo, round(np.log2(view.width / stereo.base.width)))[1]
