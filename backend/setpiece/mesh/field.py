@@ -1,4 +1,8 @@
-"""The signed distance to the surface on which the depth maps agree."""
+"""Inside and outside, for the whole scene at once.
+
+Every line of sight votes: outside before its depth, and inside just behind it. Where the votes are weak or missing,
+the answer spreads in from around, so the surface goes on through holes and closes behind things.
+"""
 
 from __future__ import annotations
 
@@ -8,21 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.frames import DepthMap
-from ..core.kernels import kernel, project
+from ..core.frames import UNKNOWN, DepthMap
+from ..core.kernels import f32, kernel, project
 from ..core.threads import spread
 from ..core.values import Array
 
 BAND_CELLS, BAND_ERRORS = 2.0, 3.0  # a depth speaks for this many cells around it, or this many of its errors
 CELL_ERRORS = 1.5  # cells are no finer than this many errors, which keeps unsure walls smooth
-LEAST_ERROR = 0.0015  # cameras are never exact, so no pixel may outvote the rest on its own word
-SEEN_THROUGH = 0.4  # the weight of a ray that only passes by, against one that ends nearby
+P = np.array([0.15, 0.4, 0.003, 0.02, 0.3, 0.01, 0.02], f32)
+Q = dict(lam=0.05, sweeps=30, wish=0.05)
 
 
-class Votes(NamedTuple):
-    distance: Array  # positive in free space; NaN where no map sees
-    support: Array  # the share of the vote for a surface nearby
-    dissent: Array  # the root mean square of the maps' distances
+class Support(NamedTuple):
+    measured: Array  # the share of the vote that trusted depth gives to a surface at the point
+    guessed: Array  # the share that any depth does
 
 
 @dataclass(frozen=True)
@@ -32,45 +35,83 @@ class Field:
 
     def cell_sizes(self, depth_map: DepthMap) -> Array:
         """(h, w): the size of cell that each pixel can fill."""
-        return depth_map.depth * np.maximum(self.cell_pixels / depth_map.view.focal, CELL_ERRORS * depth_map.error)
+        error = np.where(depth_map.trusted, depth_map.error, depth_map.error + P[5])
+        return depth_map.depth * np.maximum(self.cell_pixels / depth_map.view.focal, CELL_ERRORS * error)
 
-    def at(self, points: Array, cells: Array) -> Votes:
-        """For points (n, 3) in cells of these sizes."""
-        points, cells = np.ascontiguousarray(points, np.float32), np.ascontiguousarray(cells, np.float32)
-        sums = np.zeros((len(points), 4), np.float32)
+    def _votes(self, points: Array, cells: Array) -> Array:
+        points, cells = np.ascontiguousarray(points, f32), np.ascontiguousarray(cells, f32)
+        sums = np.zeros((len(points), 4), f32)
         for m in self.maps:
-            pixels = m.depth, m.error, m.normal, m.trusted
-            spread(_vote, len(points), points, cells, m.view.projection, m.view.lens, *pixels, self.cell_pixels, sums)
-        distance, weight, near, square = (sums / (sums[:, 1:2] + np.float32(1e-30))).T
-        return Votes(np.where(weight > 0, distance, np.nan), near, np.sqrt(square))
+            camera = m.view.projection.astype(f32), m.view.lens.astype(f32)
+            pixels = m.depth, m.error, m.normal, m.trusted, m.void
+            spread(_vote, len(points), points, cells, *camera, *pixels, f32(self.cell_pixels), sums, P)
+        return sums
+
+    def solve(self, points: Array, cells: Array, links: Array) -> Array:
+        """From -1 inside to 1 outside, at the corners of a grid; near the surface, the distance in bands."""
+        return _diffuse(self._votes(points, cells), links, f32(Q["lam"]), Q["sweeps"])
+
+    def support(self, points: Array, cells: Array) -> Support:
+        sums = self._votes(points, cells)
+        return Support(*(sums[:, 2:] / (sums[:, 1:2] + f32(1e-30))).T)
 
 
 @kernel
 def _vote(
     start: int, stop: int, points: Array, cells: Array, projection: Array, lens: Array,
-    depths: Array, errors: Array, normals: Array, trusted: Array, cell_pixels: float, sums: Array,
+    depths: Array, errors: Array, normals: Array, trusted: Array, void: Array, cell_pixels: float, sums: Array, P: Array
 ) -> None:  # fmt: skip
-    """Add one map's weighted distance, weight, weight if the surface is near, and weighted square to `sums` (n, 4)."""
+    """Add one map's weighted vote, its weight, and that weight if the surface is measured or guessed, to `sums`."""
     height, width = depths.shape
     for i in range(start, stop):
         column, row, depth = project(projection, points[i, 0], points[i, 1], points[i, 2])
         if not (depth > 0 and 0 <= column < width and 0 <= row < height):
             continue
         x, y = np.uint32(column), np.uint32(row)
-        if not trusted[y, x]:
+        surface, error, sure = depths[y, x], errors[y, x], trusted[y, x]
+        if void[y, x]:
+            sums[i, 0] += P[4]
+            sums[i, 1] += P[4]
             continue
+        if error >= UNKNOWN:
+            continue
+        error = error if sure else error + P[5]
         # The distance to the pixel's own plane, which is exact on a slope where the nearest pixel's depth is not.
-        nx, ny, nz = normals[y, x, 0] / (127 * lens[0]), normals[y, x, 1] / (127 * lens[1]), normals[y, x, 2] / 127
-        facing = nx * (x + 0.5 - lens[2]) + ny * (y + 0.5 - lens[3]) + nz
-        surface, error = depths[y, x], errors[y, x]
-        distance = (facing + nx * (column - x - 0.5) + ny * (row - y - 0.5)) * depth - facing * surface
-        own_band = depth * max(BAND_CELLS * cell_pixels / lens[0], BAND_ERRORS * error)
-        band = max(BAND_CELLS * cells[i], own_band)
-        if distance < -band or depth - surface > 2.5 * band:
-            continue
-        weight = -facing / (depth * depth * (error * error + LEAST_ERROR**2))
-        weight *= SEEN_THROUGH if distance > band else min(1.0, 2.05 + 2 * distance / band)
-        sums[i, 0] += weight * min(distance, band)
+        nx, ny, nz = f32(normals[y, x, 0]) / lens[0], f32(normals[y, x, 1]) / lens[1], f32(normals[y, x, 2])
+        facing = (nx * (f32(x) + f32(0.5) - lens[2]) + ny * (f32(y) + f32(0.5) - lens[3]) + nz) * f32(-1 / 127)
+        aside = (nx * (column - f32(x) - f32(0.5)) + ny * (row - f32(y) - f32(0.5))) * f32(1 / 127)
+        facing = max(facing, f32(0.1))
+        distance = facing * (surface - depth) + aside * depth
+        cell = surface * cell_pixels / lens[0]
+        band = max(f32(BAND_CELLS) * cell, f32(BAND_ERRORS) * error * surface)
+        behind = max(-distance, f32(0.4) * (depth - surface)) / band
+        weight = facing / ((error * surface / min(cells[i], band)) ** 2 + P[0] ** 2)
+        if distance > band:
+            weight *= P[1]
+        elif behind > f32(0.5):
+            weight *= max(f32(2) - f32(2) * behind, P[2] / max(behind, f32(1)) ** 2)
+        weight = weight if sure else weight * P[6] * 10
+        sums[i, 0] += weight * min(max(distance / (f32(BAND_CELLS) * cells[i]), f32(-1)), f32(1))
         sums[i, 1] += weight
-        sums[i, 3] += weight * min(distance, band) ** 2
-        sums[i, 2] += weight if abs(distance) < 0.5 * own_band and abs(depth - surface) < 1.5 * own_band else 0.0
+        if abs(distance) < f32(0.5) * band and abs(depth - surface) < f32(1.5) * band:
+            sums[i, 2] += weight * sure
+            sums[i, 3] += weight
+
+
+@kernel
+def _diffuse(sums: Array, links: Array, smoothness: float, sweeps: int) -> Array:
+    """The values that best fit both the votes and their linked neighbours, by Gauss-Seidel sweeps to and fro."""
+    values = np.empty(len(sums), f32)
+    for i in range(len(sums)):
+        values[i] = sums[i, 0] / (sums[i, 1] + f32(1e-6))
+    for sweep in range(sweeps):
+        for turn in range(len(sums)):
+            i = len(sums) - 1 - turn if sweep & 1 else turn
+            vote, weight = sums[i, 0], sums[i, 1]
+            if sweep % 8 and weight > 50 * smoothness:  # these hardly move
+                continue
+            for k in range(6):
+                if links[i, k] >= 0:
+                    vote, weight = vote + smoothness * values[links[i, k]], weight + smoothness
+            values[i] = vote / weight
+    return values

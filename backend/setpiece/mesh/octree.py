@@ -6,16 +6,17 @@ integer: its three coordinates, in cells of the finest possible level, side by s
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.kernels import kernel
 from ..core.values import Array
 
 DEPTH = 19
 _AXES = np.array([1 << 40, 1 << 20, 1], np.int64)
 _CUBE = np.indices((2, 2, 2)).reshape(3, -1).T @ _AXES
+_BEYOND = _AXES.sum() << DEPTH  # bits that only places outside the root have
 _LATTICE = np.indices((3, 3, 3)).reshape(3, -1).T @ _AXES
 
 
@@ -43,8 +44,9 @@ class Cube:
     side: float
 
     @staticmethod
-    def around(low: Array, high: Array) -> Cube:
-        side = 2 * float((high - low).max())
+    def around(low: Array, high: Array, cell: float) -> Cube:
+        """With room to spare, and with cells of exactly this size at some level."""
+        side = cell * 2 ** float(np.ceil(np.log2(max(1.5 * (high - low).max() / cell, 32))))
         return Cube((low + high - side) / 2, side)
 
     def points(self, places: Array) -> Array:
@@ -59,57 +61,74 @@ class Cube:
 
 
 def split_cells(wishes: Array) -> list[Array]:
-    """For each level, the sorted cells that have children, such that every wished corner has its eight cells."""
-    wishes = np.unique(wishes)
+    """For each level, the sorted cells that have children, such that every wished corner has its eight cells.
+
+    Every second level is padded by a cell, so that leaves grow step by step away from the wishes.
+    """
     marks, split = wishes & -wishes, [np.zeros(0, np.int64)]
     for level in range(DEPTH - 1, 0, -1):
         corners = wishes[marks == _side(level) // 2] - _side(level) // 2
+        if level > 3 and level % 2:
+            corners = np.append(corners, np.unique(_cell_of(split[0] + _side(level) * _AXES.sum(), level - 1)))
         cells = np.concatenate([(corners - _CUBE[:, None] * _side(level)).ravel(), split[0]])
-        split.insert(0, np.unique(_cell_of(cells, level - 1)))
+        split.insert(0, np.unique(_cell_of(cells[cells & _BEYOND == 0], level - 1)))
     return split
 
 
-def contour(cube: Cube, split: list[Array], distance: Callable[[Array, Array], Array]) -> tuple[Array, Array, Array]:
-    """Vertices, their cells' sizes, and faces where `distance(points, cell sizes)` is zero. NaN makes no face."""
-    levels = [level for level in range(DEPTH - 1, 3, -1) if len(split[level - 1])]
-    lattices = [split[level - 1][:, None] + _LATTICE * _side(level) for level in levels]
-    # A corner that several levels share has one value, that of the finest.
-    corners, first, inverse = np.unique(np.concatenate(lattices), return_index=True, return_inverse=True)
-    counts = [lattice.size for lattice in lattices]
-    sizes = np.repeat([cube.side / 2**level for level in levels], counts)[first]
-    values = np.split(distance(cube.points(corners), sizes)[inverse.ravel()], np.cumsum(counts)[:-1])
-
-    found = [
-        _quads(cube, split, level, axis, lattice.reshape(-1, 3, 3, 3), value.reshape(-1, 3, 3, 3))
-        for level, lattice, value in zip(levels, lattices, values, strict=True)
-        for axis in range(3)
-    ]
-    leaves, crossings = (np.concatenate(column) for column in zip(*found, strict=True))
-    leaves, quads = np.unique(leaves, return_inverse=True)
-    quads = quads.reshape(-1, 4)
-    sums = [np.bincount(quads.ravel(), column.repeat(4), len(leaves)) for column in crossings.T]
-    vertices = np.column_stack(sums) / np.bincount(quads.ravel())[:, None]
-    faces = np.concatenate([quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]])
-    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(1)]  # a large leaf can be two corners of a quad
-    return vertices, (leaves & -leaves) * (2 * cube.side / _side(0)), faces.astype(np.int32)
+@kernel
+def _link(lattices: Array, size: float, links: Array, sizes: Array) -> None:
+    """Join the 27 corners of each split cell along the axes."""
+    for lattice in lattices:
+        for at in range(27):
+            sizes[lattice[at]] = size
+            for axis, step in enumerate((9, 3, 1)):
+                if at // step % 3 < 2:
+                    links[lattice[at], axis], links[lattice[at + step], 3 + axis] = lattice[at + step], lattice[at]
 
 
-def _quads(cube: Cube, split: list[Array], level: int, axis: int, places: Array, values: Array) -> tuple[Array, Array]:
-    """For each undivided edge that the surface crosses: the four leaves around it (level-marked), and the crossing."""
-    places, values = np.moveaxis(places, axis + 1, 1), np.moveaxis(values, axis + 1, 1)
-    near, far = values[:, :2], values[:, 1:]
-    crossed = ((near < 0) & (far >= 0)) | ((near >= 0) & (far < 0))
-    edges, first = np.unique(places[:, :2][crossed], return_index=True)
-    near, far = near[crossed][first], far[crossed][first]
+class Grid:
+    """The corners of the octree's leaves, and the edges between them."""
 
-    one, other = _AXES[(axis + 1) % 3], _AXES[(axis + 2) % 3]
-    cells = edges[:, None] - np.array([one + other, other, 0, one]) * _side(level)
-    whole = ~_find(split[level], cells)[1].any(1) & (cells >= 0).all(1)
-    edges, near, far, cells = edges[whole], near[whole], far[whole], cells[whole]
-    crossings = cube.points(edges)
-    crossings[:, axis] += near / (near - far) * cube.side / 2**level
-    leaves = _leaves(split, level, cells.ravel()).reshape(-1, 4)
-    return np.where(near[:, None] < 0, leaves, leaves[:, ::-1]), crossings
+    def __init__(self, cube: Cube, wishes: Array) -> None:
+        self.cube, self.split = cube, split_cells(wishes)
+        lattices = [_LATTICE[:, None] * _side(level) + cells for level, cells in enumerate(self.split, 1) if len(cells)]
+        self.places = np.unique(np.concatenate(lattices, axis=None))
+        self.links = np.full((len(self.places), 6), -1, np.int32)  # the next corner along x, y and z, and the last
+        self.sizes = np.empty(len(self.places), np.float32)  # of the smallest leaf at each corner
+        for level, lattice in enumerate(lattices, 1):
+            corners = np.ascontiguousarray(np.searchsorted(self.places, lattice).T)
+            _link(corners, cube.side / 2**level, self.links, self.sizes)
+
+    def contour(self, values: Array) -> tuple[Array, Array, Array]:
+        """Vertices, their cells' sizes, and the faces of the closed surface around the corners with negative values."""
+        inside = values < 0
+        for step in _AXES:
+            inside &= self.places & (_side(0) - 1) * step != 0  # the root's sides are outside
+        found = [self._quads(values * self.sizes, inside, axis) for axis in range(3)]
+        leaves, crossings = (np.concatenate(column) for column in zip(*found, strict=True))
+        leaves, quads = np.unique(leaves, return_inverse=True)
+        quads = quads.reshape(-1, 4)
+        sums = [np.bincount(quads.ravel(), column.repeat(4), len(leaves)) for column in crossings.T]
+        vertices = np.column_stack(sums) / np.bincount(quads.ravel())[:, None]
+        first, second = (np.square(vertices[quads[:, i]] - vertices[quads[:, i + 2]]).sum(1) for i in (0, 1))
+        quads = np.where((second < first)[:, None], np.roll(quads, 1, axis=1), quads)  # cut along the shorter diagonal
+        faces = quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(1)]  # a large leaf can be two corners of a quad
+        return vertices, (leaves & -leaves) * (2 * self.cube.side / _side(0)), faces.astype(np.int32)
+
+    def _quads(self, distances: Array, inside: Array, axis: int) -> tuple[Array, Array]:
+        """For each edge that the surface crosses: the four leaves around it (level-marked), and the crossing."""
+        starts = np.flatnonzero((self.links[:, axis] >= 0) & (inside != inside[self.links[:, axis]]))
+        ends, places = self.links[starts, axis], self.places[starts]
+        lengths, near, far = (self.places[ends] - places) // _AXES[axis], abs(distances[starts]), abs(distances[ends])
+        crossings = self.cube.points(places)
+        crossings[:, axis] += (near / (near + far + 1e-30)).clip(0.01, 0.99) * lengths * (self.cube.side / _side(0))
+        one, other = _AXES[(axis + 1) % 3], _AXES[(axis + 2) % 3]
+        leaves = places - np.array([[one + other], [other], [0], [one]]) * lengths
+        for length in np.unique(lengths).tolist():
+            cells = leaves[:, lengths == length]
+            leaves[:, lengths == length] = _leaves(self.split, DEPTH + 1 - length.bit_length(), cells)
+        return np.where(inside[starts], leaves, leaves[::-1]).T, crossings
 
 
 def _leaves(split: list[Array], level: int, cells: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.kernels import inline, kernel
 from ..core.values import Array
 from ..core.vectors import Vector, cross, dot, mix, plus, row
-from .topology import borders, compact
+from .topology import borders, compact, fans
 
 EVENNESS = 2e-4  # a pull towards where vertices were, which keeps triangles on a flat wall well shaped
 BORDER = 2.0  # the weight of keeping an open edge in place, against that of keeping the surface
@@ -114,19 +114,6 @@ def _costs(vertices: Array, quadrics: Array, faces: Array, on_border: Array) -> 
 
 
 @kernel
-def _fans(faces: Array, count: int) -> tuple[Array, Array]:
-    """The half-edges that leave vertex v are `edges[starts[v] : starts[v + 1]]`."""
-    starts, edges = np.zeros(count + 2, np.int64), np.empty(faces.size, np.int64)
-    for vertex in faces.ravel():
-        starts[vertex + 2] += 1
-    starts = np.cumsum(starts)
-    for edge, vertex in enumerate(faces.ravel()):
-        edges[starts[vertex + 1]] = edge
-        starts[vertex + 1] += 1
-    return starts, edges
-
-
-@kernel
 def _is_safe(
     a: int, b: int, place: Vector, vertices: Array, faces: Array, alive: Array, on_border: Array,
     starts: Array, edges: Array, marks: Array, stamp: int,
@@ -159,7 +146,7 @@ def _collapse(
     order: Array, vertices: Array, quadrics: Array, faces: Array, on_border: Array, excess: int, careful: bool
 ) -> Array:
     """Collapse these half-edges in place, each vertex once at most. Returns which faces are left."""
-    starts, edges = _fans(faces, len(vertices))
+    starts, edges = fans(faces, len(vertices))
     alive, moved, marks = np.ones(len(faces), np.bool_), np.zeros(len(vertices), np.bool_), np.full(len(vertices), -1)
     for edge in order:
         a, b = faces[edge // 3, edge % 3], faces[edge // 3, (edge + 1) % 3]

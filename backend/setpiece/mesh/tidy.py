@@ -1,71 +1,58 @@
-"""From a raw contour to a surface worth keeping: no floaters and no small holes."""
+"""From the closed contour to a surface worth keeping: what the photos show, and the holes within it."""
 
 from __future__ import annotations
 
 import numpy as np
-from scipy.sparse import coo_matrix
+from scipy.sparse import coo_matrix, csr_matrix
 
 from ..core.values import Array
-from .field import Field
-from .topology import area_normals, borders, components, half_edges, sums, twins, unit, vertex_normals
+from .topology import area_normals, borders, components, half_edges, twins
 
-SUPPORT = 0.08  # the share of the vote that must put a surface at a vertex; skirts behind depth edges get none
 SMALLEST_PIECE = 0.004  # of the largest, counted in faces, which makes it a share of the picture
-CALM = 0.6  # cells of disagreement between the maps that call for no smoothing
-LARGEST_HOLE = 240  # edges around it
+LARGEST_HOLE = 0.3  # its area over its squared distance from the nearest camera
+BAY = 4  # faces: a gap in the outline that is twice as wide is closed like a hole
 
 
-def settle(field: Field, vertices: Array, cells: Array, faces: Array) -> tuple[Array, Array]:
-    """Move vertices onto the surface, which restores the corners that averaging cut, and drop the unsupported.
-
-    Where the maps disagree by more than a cell, bumps of a few cells are noise, and are smoothed away.
-    """
-    distance, support, dissent = field.at(vertices, cells)
-    step = np.nan_to_num(distance).clip(-0.3 * cells, 0.3 * cells)
-    vertices = vertices - step[:, None] * vertex_normals(vertices, faces)
-    faces = faces[(support > SUPPORT)[faces].sum(1) >= 2]
-    edges = half_edges(faces)
-    rates = ((dissent / cells - CALM) * 0.6).clip(0, 0.7)
-    return _relaxed(vertices, np.concatenate([edges, edges[:, ::-1]]), rates, 8), faces
+def neighbours(pairs: Array, count: int) -> csr_matrix:
+    """(count, count): ones between the things that `pairs` (n, 2) join."""
+    rows, columns = np.concatenate([pairs, pairs[:, ::-1]]).T
+    return coo_matrix((np.ones(len(rows), np.float32), (rows, columns)), (count, count)).tocsr()
 
 
-def _relaxed(vertices: Array, edges: Array, rates: Array | float, rounds: int) -> Array:
-    """Move the start of each edge by its rate towards the mean of its edges' ends."""
-    links = coo_matrix((np.ones(len(edges)), tuple(edges.T)), (len(vertices),) * 2).tocsr()
-    counts = np.bincount(edges[:, 0], minlength=len(vertices))
-    pull, counts = (rates / np.maximum(counts, 1))[:, None], counts[:, None]
+def relaxed(vertices: Array, links: csr_matrix, rates: Array | float, rounds: int) -> Array:
+    """Move each vertex by its rate towards the mean of those that it is linked to."""
+    counts = links @ np.ones(len(vertices))
+    moving = np.flatnonzero(rates * counts)
+    links, rates, vertices = links[moving], np.broadcast_to(rates, len(counts))[moving, None], vertices.copy()
     for _ in range(rounds):
-        vertices = vertices + pull * (links @ vertices - counts * vertices)
+        vertices[moving] += rates * (links @ vertices / counts[moving, None] - vertices[moving])
     return vertices
 
 
-def drop_floaters(faces: Array) -> Array:
-    pieces = components(twins(faces) // 3, len(faces))
-    sizes = np.bincount(pieces)
-    return faces[sizes[pieces] >= SMALLEST_PIECE * sizes.max(initial=0)]
+def _large(pairs: Array, kept: Array, weights: Array) -> Array:
+    """The kept faces that belong to a piece of some weight."""
+    pieces = components(pairs[kept[pairs].all(1)], len(kept))
+    sizes = np.bincount(pieces, weights * kept)
+    return kept & (sizes[pieces] > SMALLEST_PIECE * sizes.max(initial=0))
 
 
-def close_holes(field: Field, vertices: Array, cells: Array, faces: Array) -> tuple[Array, Array, Array]:
-    """Fan each short border to its middle, unless the photos see through it or it is the rim of a piece."""
-    open_edges = borders(faces)
-    edges = half_edges(faces)[open_edges]
-    loop = np.unique(components(edges, len(vertices))[edges[:, 0]], return_inverse=True)[1]
-    lengths = np.bincount(loop)
+def worth_keeping(vertices: Array, faces: Array, measured: Array, shown: Array, distances: Array) -> Array:
+    """Which faces stay: those that are `shown`, and the holes among them, but no small or unmeasured piece.
 
-    def mean(values: Array) -> Array:
-        return sums(loop, values, len(lengths)) / lengths[:, None]
-
-    cell = mean(cells[edges[:, :1]])[:, 0]
-    vertices = np.concatenate([vertices, middles := mean(vertices[edges[:, 0]])])
-    fans = np.column_stack([edges[:, ::-1], len(vertices) - len(middles) + loop]).astype(np.int32)
-    around, across = mean(unit(area_normals(vertices, faces[open_edges // 3]))), mean(area_normals(vertices, fans))
-    distance, support, _ = field.at(middles, cell)
-    see_through = (distance > 1.5 * cell) & (support < SUPPORT)
-    closes = (lengths <= 12) | ((lengths <= LARGEST_HOLE) & ((around * across).sum(1) > 0) & ~see_through)
-    return vertices, np.concatenate([cells, cell]), np.concatenate([faces, fans[closes[loop]]])
+    `distances` are the vertices' from the nearest camera.
+    """
+    pairs = twins(faces) // 3
+    links, grown = neighbours(pairs, len(faces)), (shown := _large(pairs, shown, 0.1 + measured))
+    for _ in range(BAY):
+        grown = grown | (links @ grown > 0)
+    gaps = components(pairs[~grown[pairs].any(1)], len(faces))
+    sizes = np.linalg.norm(area_normals(vertices, faces), axis=1) / (2 * distances[faces[:, 0]] ** 2)
+    beyond = ~grown & (np.bincount(gaps, sizes)[gaps] > LARGEST_HOLE)
+    for _ in range(BAY + 1):
+        beyond = beyond | ((links @ beyond > 0) & ~shown)
+    return _large(pairs, ~beyond, measured * 1.0)
 
 
 def smooth_borders(vertices: Array, faces: Array) -> Array:
     """Take the cells' steps out of the open edges."""
-    edges = half_edges(faces)[borders(faces)]
-    return _relaxed(vertices, np.concatenate([edges, edges[:, ::-1]]), 0.5, 4)
+    return relaxed(vertices, neighbours(half_edges(faces)[borders(faces)], len(vertices)), 0.5, 4)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import coo_matrix, csgraph
 
+from ..core.kernels import inline, kernel
 from ..core.values import Array
 
 
@@ -19,18 +22,76 @@ def half_edges(faces: Array) -> Array:
     return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
 
 
+@kernel
+def fans(faces: Array, count: int) -> tuple[Array, Array]:
+    """The half-edges that leave vertex v are `edges[starts[v] : starts[v + 1]]`."""
+    starts, edges = np.zeros(count + 2, np.int32), np.empty(faces.size, np.int32)
+    for vertex in faces.ravel():
+        starts[vertex + 2] += 1
+    for vertex in range(count):
+        starts[vertex + 2] += starts[vertex + 1]
+    for edge, vertex in enumerate(faces.ravel()):
+        edges[starts[vertex + 1]] = edge
+        starts[vertex + 1] += 1
+    return starts, edges
+
+
+@inline
+def _next(edge: int) -> int:
+    return edge - edge % 3 + (edge + 1) % 3
+
+
+@kernel
+def _pair(corners: Array, starts: Array, edges: Array, twin: Array) -> None:
+    for edge in range(len(corners)):
+        end = corners[_next(edge)]
+        for slot in range(starts[end], starts[end + 1]):
+            other = edges[slot]
+            if twin[edge] < 0 and twin[other] < 0 and corners[_next(other)] == corners[edge]:
+                twin[edge], twin[other] = other, edge
+
+
+def opposites(faces: Array) -> Array:
+    """For each half-edge, one that runs the other way, or -1."""
+    faces, twin = np.ascontiguousarray(faces, np.int32), np.full(faces.size, -1, np.int32)
+    _pair(faces.ravel(), *fans(faces, int(faces.max(initial=0)) + 1), twin)
+    return twin
+
+
 def twins(faces: Array) -> Array:
     """(n, 2) pairs of half-edges that join the same two vertices."""
-    first, second = half_edges(faces).astype(np.int64).T
-    keys = np.minimum(first, second) << 32 | np.maximum(first, second)
-    order = np.argsort(keys)
-    same = np.flatnonzero(np.diff(keys[order]) == 0)
-    return np.column_stack([order[same], order[same + 1]])
+    twin = opposites(faces)
+    first = np.flatnonzero(twin > np.arange(len(twin)))
+    return np.column_stack([first, twin[first]])
 
 
 def borders(faces: Array) -> Array:
     """The half-edges that have no twin."""
-    return np.flatnonzero(np.bincount(twins(faces).ravel(), minlength=faces.size) == 0)
+    return np.flatnonzero(opposites(faces) < 0)
+
+
+@kernel
+def _part_sheets(corners: Array, twin: Array) -> None:
+    """Where the walk around a vertex passes one neighbour twice, pair the two edges the other way, which parts it."""
+    for edge in range(len(corners)):
+        other: Any = np.int64(edge)
+        while twin[other] >= 0 and _next(twin[other]) != edge:
+            other = _next(twin[other])
+            if corners[_next(other)] == corners[_next(edge)] and twin[other] >= 0:
+                twin[edge], twin[other] = twin[other], twin[edge]
+                twin[twin[edge]], twin[twin[other]] = edge, other
+                other = edge
+
+
+def unpinch(faces: Array) -> tuple[Array, Array]:
+    """Give each sheet that meets others at a vertex or an edge its own vertices. Returns faces and each one's origin."""
+    twin = opposites(faces)
+    _part_sheets(faces.ravel(), twin)
+    edges = np.flatnonzero(twin >= 0)
+    corners = components(np.column_stack([edges, twin[edges] + np.array([1, 1, -2])[twin[edges] % 3]]), faces.size)
+    origins = np.empty(corners.max(initial=-1) + 1, np.int32)
+    origins[corners] = faces.ravel()
+    return corners.reshape(-1, 3), origins
 
 
 def area_normals(vertices: Array, faces: Array) -> Array:

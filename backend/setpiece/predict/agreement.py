@@ -42,7 +42,7 @@ def _testify(
                 doubt[y, x] += weight
 
 
-def _witnesses(index: int, rig: Rig, points: Array) -> list[int]:
+def witnesses(index: int, rig: Rig, points: Array) -> list[int]:
     sample = points[:: len(points) // 16 + 1, :: points.shape[1] // 16 + 1].reshape(-1, 3)
     sight = sample - rig.centres[index]
 
@@ -64,10 +64,10 @@ def cross_check(maps: Sequence[DepthMap]) -> Sequence[DepthMap]:
         own = maps[index]
         points = own.view.lift(own.depth)
         support, doubt = np.zeros((2, *own.depth.shape), np.float32)
-        witnesses = _witnesses(index, rig, points)
-        for other in map(maps.__getitem__, witnesses):
+        others = witnesses(index, rig, points)
+        for other in map(maps.__getitem__, others):
             _testify(points, own.error, other.view.projection, other.depth, other.error, other.void, support, doubt)
-        stands = (own.error < SURE) | (support > min(0.3 * len(witnesses), SECONDED))
+        stands = (own.error < SURE) | (support > min(0.3 * len(others), SECONDED))
         return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
 
     return Shelf(each(checked, range(len(maps))))
