@@ -1,37 +1,41 @@
 """File > Import and File > Export."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
+from bpy.types import Context, Event, Menu, Object
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..handover import FORMATS, available_formats
 from ..scene import viewport
 from ..scene.imports import current_root, parts, role_of
 from ..scene.paths import given
-from .operator import HIDDEN, HIDDEN_PATH, NO_UNDO, FileOperator, Operator, api, needs
-from .properties import RELATIVE
+from ..scene.settings import settings_of
+from .operator import HIDDEN, HIDDEN_PATH, NO_UNDO, FileOperator, Operator, Status, api, needs
 
-FILE = StringProperty(name="File", subtype="FILE_PATH", options={"HIDDEN"} | RELATIVE)
-UP = EnumProperty(
-    name="Up",
-    description="The axis that points up in the file",
-    items=[
-        ("Z", "Z", "As in Blender, and in Setpiece's own results"),
-        ("-Y", "-Y", "As in most files trained from COLMAP's cameras, and as web viewers expect"),
-        ("Y", "Y", "As in glTF"),
-    ],
-)
+if TYPE_CHECKING:
+    from ..formats.splats import Splats
+
+FILE = StringProperty(name="File", subtype="FILE_PATH", options=HIDDEN_PATH - {"SKIP_SAVE"})
+SPLAT_SUFFIXES = (".ply", ".spz", ".splat", ".sog", ".json")
+UP_AXES = [
+    ("Z", "Z", "As in Blender, and in Setpiece's own results"),
+    ("-Y", "-Y", "As in most files trained from COLMAP's cameras, and as web viewers expect"),
+    ("Y", "Y", "As in glTF and SPZ"),
+]
+USUAL_UP = ("AUTO", "Usual for the Format", "Z for plain PLY, Y for SPZ, and -Y for compressed PLY, .splat and SOG")
+UP_TIP = "The axis that points up in the file"
 
 
-def _needs_object_mode(cls: Any, context: Any) -> str:
+def _needs_object_mode(context: Context) -> str:
     return "" if context.mode == "OBJECT" else "Switch to Object Mode first"
 
 
-def _welcome(context: Any, root: Any) -> str:
+def _welcome(context: Context, root: Object) -> str:
     viewport.welcome(root, [context.screen] if context.screen else [])
-    return root.setpiece.notes
+    return settings_of(root).notes
 
 
 class SETPIECE_OT_import_result(FileOperator):
@@ -39,29 +43,46 @@ class SETPIECE_OT_import_result(FileOperator):
 
     bl_idname = "setpiece.import_result"
     bl_label = "Import Result"
-    objection = classmethod(_needs_object_mode)
+    objection = staticmethod(_needs_object_mode)
 
     directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         return _welcome(context, api().import_result(self.directory))
 
 
 class SETPIECE_OT_import_splats(Operator, ImportHelper):  # type: ignore[misc]
-    """Add the Gaussian splats of a PLY file from any tool to the scene"""
+    """Add the Gaussian splats of PLY, SPZ, .splat or SOG files to the scene. For a loose SOG, choose its meta.json"""
 
     bl_idname = "setpiece.import_splats"
     bl_label = "Import Splats"
-    objection = classmethod(_needs_object_mode)
+    objection = staticmethod(_needs_object_mode)
 
-    filepath: FILE
-    filter_glob: StringProperty(default="*.ply", options=HIDDEN)
-    up: UP
+    filepath: StringProperty(name="File", subtype="FILE_PATH", options=HIDDEN_PATH)
+    directory: StringProperty(subtype="DIR_PATH", options=HIDDEN_PATH)
+    files: CollectionProperty(type=bpy.types.OperatorFileListElement, options=HIDDEN)
+    filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in SPLAT_SUFFIXES), options=HIDDEN)
+    up: EnumProperty(name="Up", description=UP_TIP, items=[USUAL_UP, *UP_AXES])
 
-    def run(self, context: Any) -> str:
-        from ..scene import importing
+    def invoke(self, context: Context, event: Event) -> Status:  # type: ignore[override]
+        """Dropped files get a dialog that asks only which way is up."""
+        return cast(Status, self.invoke_popup(context))
 
-        return _welcome(context, importing.import_splats(context.scene, given(self.filepath), self.up))
+    def run(self, context: Context) -> str:
+        from ..scene.splat_import import import_splats
+
+        chosen = [given(self.directory) / file.name for file in self.files if file.name]
+        return _welcome(context, import_splats(context.scene, chosen or [given(self.filepath)], self.up)[-1])
+
+
+class SETPIECE_FH_splats(bpy.types.FileHandler):
+    bl_label = "Gaussian Splats"
+    bl_import_operator = SETPIECE_OT_import_splats.bl_idname
+    bl_file_extensions = ";".join(SPLAT_SUFFIXES)
+
+    @classmethod
+    def poll_drop(cls, context: Context) -> bool:
+        return bool(context.area and context.area.type == "VIEW_3D")
 
 
 class SETPIECE_OT_export(FileOperator):
@@ -80,13 +101,13 @@ class SETPIECE_OT_export(FileOperator):
     )
 
     @classmethod
-    def objection(cls, context: Any) -> str:
+    def objection(cls, context: Context) -> str:
         return needs(context, "This import has no cameras", "CAMERA")
 
-    def draw(self, context: Any) -> None:
+    def draw(self, context: Context) -> None:
         self.layout.column().prop(self, "formats")
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         return f"Exported to {api().export(current_root(context.scene), self.directory, self.formats)}"
 
 
@@ -97,10 +118,10 @@ class Export(Operator, ExportHelper):  # type: ignore[misc]
     shell: BoolProperty(name="Distant Shell", description="Include the sky and the far background", default=True)
 
     @classmethod
-    def objection(cls, context: Any) -> str:
-        return _needs_object_mode(cls, context) or ("" if _to_export(context) else "Select some splats first")
+    def objection(cls, context: Context) -> str:
+        return _needs_object_mode(context) or ("" if _to_export(context) else "Select some splats first")
 
-    def write(self, context: Any, encode: Any, up: str) -> str:
+    def write(self, context: Context, encode: Callable[["Splats"], bytes], up: str) -> str:
         from ..scene.exporting import export_splats
 
         context.view_layer.update()
@@ -116,9 +137,9 @@ class SETPIECE_OT_export_ply(Export):
     filename_ext = ".ply"
 
     filter_glob: StringProperty(default="*.ply", options=HIDDEN)
-    up: UP
+    up: EnumProperty(name="Up", description=UP_TIP, items=UP_AXES)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         from ..formats.ply import ply_bytes
 
         return self.write(context, ply_bytes, self.up)
@@ -133,13 +154,13 @@ class SETPIECE_OT_export_spz(Export):
 
     filter_glob: StringProperty(default="*.spz", options=HIDDEN)
 
-    def run(self, context: Any) -> str:
+    def run(self, context: Context) -> str:
         from ..formats.spz import spz_bytes
 
         return self.write(context, spz_bytes, "Y")
 
 
-def _to_export(context: Any) -> list[Any]:
+def _to_export(context: Context) -> list[Object]:
     from ..scene.splats import holds_splats
 
     selected = [part for obj in context.selected_objects for part in (obj, *obj.children) if holds_splats(part)]
@@ -147,12 +168,12 @@ def _to_export(context: Any) -> list[Any]:
     return list(dict.fromkeys(selected)) or (parts(root, "SPLATS", "SHELL") if root else [])
 
 
-def import_menu(self: Any, context: Any) -> None:
+def import_menu(self: Menu, context: Context) -> None:
     self.layout.operator(SETPIECE_OT_import_result.bl_idname, text="Setpiece Result (folder)")
-    self.layout.operator(SETPIECE_OT_import_splats.bl_idname, text="Gaussian Splats (.ply)")
+    self.layout.operator(SETPIECE_OT_import_splats.bl_idname, text="Gaussian Splats (.ply, .spz, .splat, .sog)")
 
 
-def export_menu(self: Any, context: Any) -> None:
+def export_menu(self: Menu, context: Context) -> None:
     self.layout.operator(SETPIECE_OT_export.bl_idname, text="Setpiece Layout (folder)")
     self.layout.operator(SETPIECE_OT_export_ply.bl_idname, text="Gaussian Splats (.ply)")
     self.layout.operator(SETPIECE_OT_export_spz.bl_idname, text="Gaussian Splats (.spz)")
@@ -162,6 +183,7 @@ MENUS: Any = ((bpy.types.TOPBAR_MT_file_import, import_menu), (bpy.types.TOPBAR_
 CLASSES = (
     SETPIECE_OT_import_result,
     SETPIECE_OT_import_splats,
+    SETPIECE_FH_splats,
     SETPIECE_OT_export,
     SETPIECE_OT_export_ply,
     SETPIECE_OT_export_spz,
