@@ -22,7 +22,7 @@ from setpiece.options import Options
 from setpiece.pipeline import reconstruct
 from setpiece.placing import SOLVE_FILE
 from setpiece.predict import semiglobal
-from setpiece.predict.depth_maps import depth_map, stereo_sets
+from setpiece.predict.depth_maps import depth_map, make_plans, stereo_sets
 from setpiece.predict.network import Network
 
 
@@ -37,7 +37,8 @@ def main() -> None:
         cameras = reconstruct([given.photos], Path(name), options).cameras
         solve = store.load(Solve, next(Path(name).rglob(SOLVE_FILE)))
         plates = Job(solve, cameras, Path(name), options, print).plates
-        sets = stereo_sets(plates, solve, replace(EFFORTS["standard"], overlap=np.inf))
+        effort = replace(EFFORTS["standard"], overlap=np.inf)
+        sets = stereo_sets(plates, make_plans(plates, solve, effort), effort)
     for index, fetch in sets.items():
         if (path := given.depths / Path(cameras[index].name).with_suffix(".npz")).exists():
             truth, stereo = np.load(path)["depth"], fetch()

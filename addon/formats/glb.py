@@ -25,6 +25,7 @@ class Surface:
     vertices: Floats  # (v, 3), Z up, joined across UV seams
     triangles: Integers  # (t, 3)
     uvs: Floats  # (t, 3, 2), from the texture's bottom-left corner
+    inferred: NDArray[np.bool_]  # (t,)
     texture: bytes  # a picture file
     folder: Path  # of the file that it was read from
 
@@ -73,7 +74,9 @@ def _surface(data: bytes, folder: Path) -> Surface:
     uvs = array(primitive["attributes"]["TEXCOORD_0"], _FLOATS, 2) * [1, -1] + [0, 1]
     z_up = vertices[:, [0, 2, 1]] * [1, -1, 1]
     texture = bytes(view(gltf["images"][0]["bufferView"]))
-    return Surface(z_up, triangles[whole], uvs[corners[whole]], texture, folder)
+    marks = primitive["attributes"].get("_INFERRED")  # older results have none
+    inferred = np.zeros(whole.sum(), np.bool_) if marks is None else array(marks, _FLOATS, 1)[corners[whole, 0], 0] > 0
+    return Surface(z_up, triangles[whole], uvs[corners[whole]], inferred, texture, folder)
 
 
 def _welded(positions: Float32s) -> tuple[Float32s, Integers]:

@@ -29,6 +29,8 @@ def mesh_object(surface: Surface, name: str) -> Object:
     mesh.polygons.foreach_set("loop_start", np.arange(0, corners, 3, dtype=np.int32))
     mesh.uv_layers.new(name="UVMap", do_init=False)
     attributes.put(mesh, "UVMap", "FLOAT2", surface.uvs, "CORNER")
+    inferred = cast(bpy.types.BoolAttribute, mesh.attributes.new("inferred", "BOOLEAN", "FACE"))
+    inferred.data.foreach_set("value", surface.inferred)
     mesh.update(calc_edges=True)
     mesh.materials.append(_material(surface, name))
     return bpy.data.objects.new(name, mesh)

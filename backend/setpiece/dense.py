@@ -79,11 +79,11 @@ class Job:
         effort, box = self.effort, Box(self.options.box) if self.options.box else None
         budget = self.options.triangles or effort.triangles
         maps, plates = load_maps(predicted), self.plates
-        surface = fuse(maps, effort.cell_pixels, budget, box, within(advance, 0, 0.5))
+        surface = fuse(maps, plates, effort, budget, box, within(advance, 0, 0.5))
         plates = [plates[depth_map.plate] for depth_map in maps]  # the others add nothing
         del maps  # the texture needs their memory
-        mesh = paint(plates, *surface, effort, within(advance, 0.5, 1))
-        write_glb(mesh, work / (name := "mesh.glb"))
+        mesh = paint(plates, surface, effort, within(advance, 0.5, 1))
+        write_glb(mesh, work / (name := "mesh.glb"), effort.lossless)
         store.save(MeshFile(name, len(mesh.faces)), work / ABOUT_FILE)
 
     def splats(self, predicted: Path, work: Path, advance: Advance) -> None:

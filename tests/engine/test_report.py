@@ -74,7 +74,7 @@ def wall(half, distance, cuts):
 
 def with_mesh(folder, vertices, faces):
     uvs, texture = np.zeros((len(faces), 3, 2), np.float32), np.zeros((4, 4, 3), np.uint8)
-    write_glb(Mesh(vertices.astype(np.float32), faces.astype(np.int32), uvs, texture), folder / "mesh.glb")
+    write_glb(Mesh(vertices.astype(np.float32), faces.astype(np.int32), np.zeros(len(faces), bool), uvs, texture), folder / "mesh.glb")
     return Page(folder, scene_of(mesh=MeshFile("mesh.glb", len(faces))))
 
 

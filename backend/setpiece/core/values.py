@@ -54,9 +54,14 @@ class Solve:
 
 
 @dataclass(frozen=True)
-class Mesh:
+class Surface:
     vertices: Array  # (n, 3) float32
     faces: Array  # (m, 3) int32, anticlockwise from outside
+    inferred: Array  # (m,) bool: closes a gap between measured parts, or follows depth that no second photo confirms
+
+
+@dataclass(frozen=True)
+class Mesh(Surface):
     uvs: Array  # (m, 3, 2) float32, from 0 to 1, (0, 0) at the texture's top left
     texture: Array  # (h, w, 3) uint8 sRGB
 

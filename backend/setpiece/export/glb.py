@@ -12,6 +12,7 @@ from PIL import Image
 from ..core.values import Array, Mesh
 
 _UNLIT = "KHR_materials_unlit"
+_LOSSY, _LOSSLESS = ("JPEG", {"quality": 95, "subsampling": 0}), ("PNG", {"compress_level": 1})
 
 
 def _unlit(tree: dict[str, Any]) -> None:
@@ -19,21 +20,23 @@ def _unlit(tree: dict[str, Any]) -> None:
     tree["extensionsUsed"] = [_UNLIT]
 
 
-def write_glb(mesh: Mesh, path: Path) -> None:
-    """glTF has Y up and one UV per vertex, so vertices are split along the UV map's seams."""
-    vertex, uvs = mesh.faces.ravel(), np.ascontiguousarray(mesh.uvs.reshape(-1, 2))
+def write_glb(mesh: Mesh, path: Path, lossless: bool = False) -> None:
+    """glTF has Y up and only vertices have attributes, so they are split along seams and around inferred faces."""
+    vertex, uvs = 2 * mesh.faces.ravel() + mesh.inferred.repeat(3), np.ascontiguousarray(mesh.uvs.reshape(-1, 2))
     order = np.lexsort((uv := uvs.view(np.int64)[:, 0], vertex))
     new = np.append(True, (np.diff(vertex[order]) != 0) | (np.diff(uv[order]) != 0))
     faces = np.empty_like(vertex)
     faces[order] = np.cumsum(new) - 1
     texture: Any = Image.fromarray(mesh.texture)
-    texture.format, texture.encoderinfo = "JPEG", {"quality": 95, "subsampling": 0}  # trimesh saves it with these
+    texture.format, texture.encoderinfo = _LOSSLESS if lossless else _LOSSY  # trimesh saves it with these
     material = trimesh.visual.material.PBRMaterial(
         "Setpiece", baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0, doubleSided=True
     )
     visual = trimesh.visual.TextureVisuals(uvs[order[new]] * [1, -1] + [0, 1], material)  # trimesh counts v upwards
-    vertices = mesh.vertices[vertex[order[new]]][:, [0, 2, 1]] * [1, 1, -1]
-    scene = trimesh.Scene(trimesh.Trimesh(vertices, faces.reshape(-1, 3), visual=visual, process=False))
+    vertex, inferred = np.divmod(vertex[order[new]], 2)
+    vertices, marks = mesh.vertices[vertex][:, [0, 2, 1]] * [1, 1, -1], {"_INFERRED": inferred.astype(np.float32)}
+    shape = trimesh.Trimesh(vertices, faces.reshape(-1, 3), visual=visual, vertex_attributes=marks, process=False)
+    scene = trimesh.Scene(shape)
     path.write_bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=False, tree_postprocessor=_unlit))
 
 

@@ -11,6 +11,7 @@ from ..core.camera import View
 from ..core.kernels import kernel
 from ..core.threads import few_at_a_time
 from ..core.values import Array
+from .attention import coarseness
 from .sight import Sight
 from .topology import components, twins
 
@@ -51,15 +52,15 @@ def choose_photos(photos: Array, merits: Array, faces: Array) -> Array:
 
 @kernel
 def _spread_labels(labels: Array, photos: Array, merits: Array, starts: Array, neighbours: Array) -> None:
-    """Let larger patches take over the faces at their edges. Hidden faces join any patch beside them."""
+    """Let larger patches take over the faces at their edges."""
     for _ in range(10):
-        for face in range(len(labels)):
+        for face in np.flatnonzero(labels >= 0):
             best, most = labels[face], 0.0
             around = neighbours[starts[face] : starts[face + 1]]
             for neighbour in around:
                 if labels[neighbour] == best and most > 0:
                     continue
-                label, merit = labels[neighbour], 0.0 if merits[face, 0] > 0 else 1.0
+                label, merit = labels[neighbour], 0.0
                 for choice in range(_CHOICES):
                     merit += merits[face, choice] * (photos[face, choice] == label)
                 if label < 0 or merit < 0.3:
@@ -103,11 +104,13 @@ def lay_out(
         np.minimum.reduceat(np.minimum.reduce(tuple(pixels[order].transpose(1, 0, 2))), starts),
         np.maximum.reduceat(np.maximum.reduce(tuple(pixels[order].transpose(1, 0, 2))), starts),
     )
-    scale = 1.0
-    while True:
+    coarse = coarseness(vertices[faces[order[starts], 0]], views)[:, None]
+    finest = float(coarse.max())
+    while True:  # the surroundings shrink first
+        scale = np.minimum(finest / coarse, 1, dtype=np.float64)
         # Whole-pixel offsets keep texels on the photo's own pixels, where resampling loses nothing.
         first = np.floor(low * scale).astype(int) - MARGIN
         corners, size = _pack(np.ceil(high * scale).astype(int) + MARGIN - first)
-        if size.max() <= side or scale < 0.01:
-            return pixels * scale + (corners - first)[patch, None], depths, size
-        scale *= 0.98 * side / size.max()
+        if size.max() <= side or finest < 0.01:
+            return pixels * scale[patch, None] + (corners - first)[patch, None], depths, size
+        finest *= 0.95 * side / size.max()

@@ -10,17 +10,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
+from scipy.ndimage import minimum_filter
 
+from ..core.camera import resize
 from ..core.frames import UNKNOWN, DepthMap
 from ..core.kernels import f32, kernel, project
 from ..core.threads import spread
 from ..core.values import Array
+from .attention import coarseness
 
 BAND_CELLS, BAND_ERRORS = 2.0, 3.0  # a depth speaks for this many cells around it, or this many of its errors
 CELL_ERRORS = 1.5  # cells are no finer than this many errors, which keeps unsure walls smooth
-P = np.array([0.15, 0.4, 0.003, 0.02, 0.3, 0.01, 0.02], f32)
-Q = dict(lam=0.05, sweeps=30, wish=0.05)
+GRID = 32
+P = np.array([0.15, 0.4, 0.003, 0.02, 0.3, 0.01, 0.02, 2, 0.4, 2, 0.5], f32)
+Q = dict(lam=0.05, sweeps=30, wish=0.06)
 
 
 class Support(NamedTuple):
@@ -31,20 +36,34 @@ class Support(NamedTuple):
 @dataclass(frozen=True)
 class Field:
     maps: Sequence[DepthMap]
-    cell_pixels: float
+    cell_pixels: Array  # (maps, GRID, GRID) float32: the cells' size across each map, in its pixels
 
-    def cell_sizes(self, depth_map: DepthMap) -> Array:
-        """(h, w): the size of cell that each pixel can fill."""
-        error = np.where(depth_map.trusted, depth_map.error, depth_map.error + P[5])
-        return depth_map.depth * np.maximum(self.cell_pixels / depth_map.view.focal, CELL_ERRORS * error)
+    @staticmethod
+    def of(maps: Sequence[DepthMap], cell_pixels: float, even: bool) -> Field:
+        """With cells of so many pixels on the subject and, unless `even`, larger ones around it."""
+        if even:
+            return Field(maps, np.full((len(maps), GRID, GRID), cell_pixels, f32))
+        points = [m.view.resized(GRID, GRID).lift(1 / resize(1 / m.depth, GRID, GRID)) for m in maps]
+        coarse = coarseness(np.reshape(points, (-1, 3)), [m.view for m in maps]).reshape(-1, GRID, GRID)
+        return Field(maps, minimum_filter(coarse, (1, 3, 3)) * f32(cell_pixels))
+
+    def samples(self, index: int) -> tuple[Array, Array]:
+        """Points of one map that call for cells, and those cells' sizes."""
+        m, step = self.maps[index], max(1, round(float(self.cell_pixels[index].min())))
+        every = np.s_[::step, ::step]
+        error = np.where(m.trusted[every], m.error[every], m.error[every] + P[5])
+        keep = ~m.void[every] & (m.trusted[every] | (error < Q["wish"]))
+        pixels = cv2.resize(self.cell_pixels[index], error.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        sizes = m.depth[every] * np.maximum(pixels / m.view.focal, CELL_ERRORS * error)
+        return m.view.lift(m.depth)[every][keep], sizes[keep]
 
     def _votes(self, points: Array, cells: Array) -> Array:
         points, cells = np.ascontiguousarray(points, f32), np.ascontiguousarray(cells, f32)
         sums = np.zeros((len(points), 4), f32)
-        for m in self.maps:
+        for m, cell_pixels in zip(self.maps, self.cell_pixels, strict=True):
             camera = m.view.projection.astype(f32), m.view.lens.astype(f32)
             pixels = m.depth, m.error, m.normal, m.trusted, m.void
-            spread(_vote, len(points), points, cells, *camera, *pixels, f32(self.cell_pixels), sums, P)
+            spread(_vote, len(points), points, cells, *camera, *pixels, cell_pixels, sums, P)
         return sums
 
     def solve(self, points: Array, cells: Array, links: Array) -> Array:
@@ -59,10 +78,11 @@ class Field:
 @kernel
 def _vote(
     start: int, stop: int, points: Array, cells: Array, projection: Array, lens: Array,
-    depths: Array, errors: Array, normals: Array, trusted: Array, void: Array, cell_pixels: float, sums: Array, P: Array
+    depths: Array, errors: Array, normals: Array, trusted: Array, void: Array, cell_pixels: Array, sums: Array, P: Array
 ) -> None:  # fmt: skip
     """Add one map's weighted vote, its weight, and that weight if the surface is measured or guessed, to `sums`."""
     height, width = depths.shape
+    shrink_x, shrink_y = f32((GRID - 0.01) / width), f32((GRID - 0.01) / height)
     for i in range(start, stop):
         column, row, depth = project(projection, points[i, 0], points[i, 1], points[i, 2])
         if not (depth > 0 and 0 <= column < width and 0 <= row < height):
@@ -82,16 +102,16 @@ def _vote(
         aside = (nx * (column - f32(x) - f32(0.5)) + ny * (row - f32(y) - f32(0.5))) * f32(1 / 127)
         facing = max(facing, f32(0.1))
         distance = facing * (surface - depth) + aside * depth
-        cell = surface * cell_pixels / lens[0]
-        band = max(f32(BAND_CELLS) * cell, f32(BAND_ERRORS) * error * surface)
-        behind = max(-distance, f32(0.4) * (depth - surface)) / band
+        cell = surface * cell_pixels[np.uint32(row * shrink_y), np.uint32(column * shrink_x)] / lens[0]
+        band = max(P[7] * cell, f32(BAND_ERRORS) * error * surface)
+        behind = max(-distance, P[8] * (depth - surface)) / band
         weight = facing / ((error * surface / min(cells[i], band)) ** 2 + P[0] ** 2)
         if distance > band:
             weight *= P[1]
-        elif behind > f32(0.5):
-            weight *= max(f32(2) - f32(2) * behind, P[2] / max(behind, f32(1)) ** 2)
+        elif behind > P[10]:
+            weight *= max((f32(1) - behind) / (f32(1) - P[10]), P[2] / max(behind, f32(1)) ** 2)
         weight = weight if sure else weight * P[6] * 10
-        sums[i, 0] += weight * min(max(distance / (f32(BAND_CELLS) * cells[i]), f32(-1)), f32(1))
+        sums[i, 0] += weight * min(max(distance / (P[9] * cells[i]), f32(-1)), f32(1))
         sums[i, 1] += weight
         if abs(distance) < f32(0.5) * band and abs(depth - surface) < f32(1.5) * band:
             sums[i, 2] += weight * sure

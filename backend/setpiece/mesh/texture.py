@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy.sparse import csgraph
 
 from ..core.camera import View, resize
 from ..core.effort import Effort
@@ -17,22 +18,24 @@ from ..core.frames import Plate
 from ..core.kernels import bilinear, f32, inline, kernel, project
 from ..core.raster import rasterise
 from ..core.threads import few_at_a_time, spread
-from ..core.values import Array, Mesh
+from ..core.values import Array, Mesh, Surface
 from ..events import Advance
 from .atlas import MARGIN, choose_photos, lay_out, shortlist
 from .sight import merit_at, survey
-from .topology import compact
+from .tidy import neighbours, relaxed
+from .topology import half_edges, sums as group_sums
 
 WORTH_BLENDING = 0.6  # of the best photo's merit: to the eighth power, less adds nothing that shows
 
 
-def paint(plates: Sequence[Plate], vertices: Array, faces: Array, effort: Effort, advance: Advance) -> Mesh:
-    sights = survey(plates, vertices, faces, effort.depth_pixels // 2)
-    photos, merits = shortlist(sights, vertices, faces)
-    labels = choose_photos(photos, merits, faces)
-    faces, vertices = compact(faces[labels >= 0], vertices)
-    views, best = [plate.view.within(effort.plate_pixels) for plate in plates], merits[labels >= 0, 0]
-    texels, depths, size = lay_out(views, labels[labels >= 0], vertices, faces, effort.texture_side)
+def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Advance) -> Mesh:
+    vertices = surface.vertices.astype(np.float64)
+    sights = survey(plates, vertices, surface.faces, effort.depth_pixels // 2)
+    photos, merits = shortlist(sights, vertices, surface.faces)
+    seen = (labels := choose_photos(photos, merits, surface.faces)) >= 0
+    faces, views, best = surface.faces[seen], [p.view.within(effort.plate_pixels) for p in plates], merits[seen, 0]
+    side = effort.texture_side - 2 - 5 * np.count_nonzero(~seen) // effort.texture_side  # leaves room for the swatches
+    texels, depths, size = lay_out(views, labels[seen], vertices, faces, side)
     advance(0.3)
 
     def blended() -> Array:
@@ -52,7 +55,31 @@ def paint(plates: Sequence[Plate], vertices: Array, faces: Array, effort: Effort
         return _averaged(sums)
 
     texture = cv2.cvtColor(_filled(blended()), cv2.COLOR_RGBA2RGB)
-    return Mesh(vertices.astype(f32), faces, (texels / size).astype(f32), texture)
+    columns, rows = texels.astype(int).transpose(2, 0, 1)
+    colours = _spread_colours(surface, seen, texture[rows, columns])
+    swatches, places = _swatches(colours[surface.faces[~seen]], size[0])
+    uvs, texture = np.empty((len(seen), 3, 2)), np.concatenate([texture, swatches])
+    uvs[seen], uvs[~seen] = texels, places + np.array([0, size[1]])
+    return Mesh(surface.vertices, surface.faces, surface.inferred, (uvs / texture.shape[1::-1]).astype(f32), texture)
+
+
+def _spread_colours(surface: Surface, seen: Array, corner_colours: Array) -> Array:
+    """A colour for each vertex: that of its seen faces' corners, or else one that blends the nearest such."""
+    count, corners = len(surface.vertices), surface.faces[seen].ravel()
+    uses, links = np.bincount(corners, minlength=count), neighbours(half_edges(surface.faces[~seen]), count)
+    colours = group_sums(corners, corner_colours.reshape(-1, 3), count) / uses.clip(1)[:, None]
+    nearest = csgraph.dijkstra(links, indices=np.flatnonzero(uses), return_predecessors=True, min_only=True)[2]
+    return relaxed(colours[nearest.clip(0)], links, 0.8 * (uses == 0), 30)
+
+
+def _swatches(colours: Array, width: int) -> tuple[Array, Array]:
+    """A strip with two by two texels for each face's corner colours (m, 3, 3), and those corners' places in it."""
+    rows, columns = np.divmod(np.arange(len(colours)), width // 2)
+    places = 2 * np.column_stack([columns, rows])[:, None] + [[0, 0], [1, 0], [0, 1], [1, 1]]
+    strip = np.zeros((2 * (rows.max(initial=-1) + 1), width, 3), np.uint8)
+    fourth = colours[:, 1:2] + colours[:, 2:] - colours[:, :1]  # which makes bilinear filtering linear
+    strip[places[..., 1], places[..., 0]] = np.hstack([colours, fourth]).round().clip(0, 255)
+    return strip, places[:, :3] + 0.5
 
 
 def _owners(texels: Array, depths: Array, width: int, height: int) -> Array:

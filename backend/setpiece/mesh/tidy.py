@@ -36,13 +36,13 @@ def _large(pairs: Array, kept: Array, weights: Array) -> Array:
     return kept & (sizes[pieces] > SMALLEST_PIECE * sizes.max(initial=0))
 
 
-def worth_keeping(vertices: Array, faces: Array, measured: Array, shown: Array, distances: Array) -> Array:
+def worth_keeping(vertices: Array, faces: Array, measured: Array, shown: Array, within: Array, distances: Array) -> Array:
     """Which faces stay: those that are `shown`, and the holes among them, but no small or unmeasured piece.
 
-    `distances` are the vertices' from the nearest camera.
+    Only faces `within` the box can stay. `distances` are the vertices' from the nearest camera.
     """
     pairs = twins(faces) // 3
-    links, grown = neighbours(pairs, len(faces)), (shown := _large(pairs, shown, 0.1 + measured))
+    links, grown = neighbours(pairs, len(faces)), (shown := _large(pairs, shown & within, 0.1 + measured))
     for _ in range(BAY):
         grown = grown | (links @ grown > 0)
     gaps = components(pairs[~grown[pairs].any(1)], len(faces))
@@ -50,7 +50,7 @@ def worth_keeping(vertices: Array, faces: Array, measured: Array, shown: Array, 
     beyond = ~grown & (np.bincount(gaps, sizes)[gaps] > LARGEST_HOLE)
     for _ in range(BAY + 1):
         beyond = beyond | ((links @ beyond > 0) & ~shown)
-    return _large(pairs, ~beyond, measured * 1.0)
+    return _large(pairs, ~beyond & within, measured * 1.0)
 
 
 def smooth_borders(vertices: Array, faces: Array) -> Array:

@@ -83,15 +83,23 @@ def _part_sheets(corners: Array, twin: Array) -> None:
                 other = edge
 
 
-def unpinch(faces: Array) -> tuple[Array, Array]:
-    """Give each sheet that meets others at a vertex or an edge its own vertices. Returns faces and each one's origin."""
+def unpinch(faces: Array, *per_vertex: Array) -> tuple[Array, ...]:
+    """Give each sheet that meets others at a vertex or an edge its own vertices. Returns as `compact` does."""
     twin = opposites(faces)
     _part_sheets(faces.ravel(), twin)
     edges = np.flatnonzero(twin >= 0)
     corners = components(np.column_stack([edges, twin[edges] + np.array([1, 1, -2])[twin[edges] % 3]]), faces.size)
     origins = np.empty(corners.max(initial=-1) + 1, np.int32)
     origins[corners] = faces.ravel()
-    return corners.reshape(-1, 3), origins
+    return corners.reshape(-1, 3), *(values[origins] for values in per_vertex)
+
+
+def sound(vertices: Array, faces: Array) -> Array:
+    """Which faces have three corners and no edge of more than two faces, once equal vertices are joined."""
+    faces = np.unique(np.ascontiguousarray(vertices).view(f"V{vertices[0].nbytes}"), return_inverse=True)[1].ravel()[faces]
+    first, second = half_edges(faces).astype(np.int64).T
+    _, edge, uses = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second), False, True, True)
+    return ((uses[edge] <= 2) & (first != second)).reshape(-1, 3).all(1)
 
 
 def area_normals(vertices: Array, faces: Array) -> Array:

@@ -16,28 +16,34 @@ from ..core.shelf import Shelf
 from ..core.threads import each
 from ..core.values import Array, Solve
 from ..errors import InputError
-from ..events import Advance
+from ..events import Advance, within
 from .agreement import cross_check
 from .neighbours import Plan, plan, thin_out
 from .network import Network
 from .planes import flatten
+from .sharpen import sharpen
 from .stereo import WIDEST_STEP, Stereo
 from .void import grow_void
 
+NETWORK_SHARE = 0.6  # of the time, where the photos are then matched again
 LARGEST_SWEEP = 260_000  # pixels
 GRAZING = 0.12  # a surface at a smaller cosine to the line of sight is the smear across a depth edge
 NEAREST_TO_INFINITY = 0.7  # pixels of disparity below which a depth means nothing
 
 
-def stereo_sets(plates: Sequence[Plate], solve: Solve, effort: Effort) -> dict[int, Callable[[], Stereo]]:
-    """For each plate that needs a depth map, what fetches its stereo set."""
-    views = [plate.view for plate in plates]
-    plans = thin_out(plan(views, solve.points, [placed.seen for placed in solve.placed]), effort.overlap)
-    if not plans:
-        raise InputError("No two photos show one surface from two places, so there is no depth. Try --only cameras.")
+def make_plans(plates: Sequence[Plate], solve: Solve, effort: Effort) -> list[Plan]:
+    """One for each plate that needs a depth map."""
+    seen = [placed.seen for placed in solve.placed]
+    if plans := thin_out(plan([plate.view for plate in plates], solve.points, seen), effort.overlap):
+        return plans
+    raise InputError("No two photos show one surface from two places, so there is no depth. Try --only cameras.")
+
+
+def stereo_sets(plates: Sequence[Plate], plans: Sequence[Plan], effort: Effort) -> dict[int, Callable[[], Stereo]]:
+    """For each plan's plate, what fetches its stereo set."""
 
     def read(index: int) -> Picture:
-        return plates[index].read(views[index].within(effort.depth_pixels))
+        return plates[index].read(plates[index].view.within(effort.depth_pixels))
 
     needed = sorted({index for each_plan in plans for index in (each_plan.reference, *each_plan.sources)})
     pictures = Shelf(each(read, needed))
@@ -86,12 +92,17 @@ def predict(
     plates: Sequence[Plate], solve: Solve, effort: Effort, device: torch.device, advance: Advance
 ) -> Sequence[DepthMap]:
     torch.set_num_threads(1)  # photos run side by side, which is faster and gives one result on any number of cores
-    sets, network = stereo_sets(plates, solve, effort), Network.load().to(device)
+    plans, share = make_plans(plates, solve, effort), NETWORK_SHARE if effort.match_pixels else 1
+    sets, network = stereo_sets(plates, plans, effort), Network.load().to(device)
     run = map if device.type == "mps" else each  # torch's MPS backend is not safe to call from several threads
 
     def passes() -> Iterator[DepthMap]:
         for done, found in enumerate(run(lambda i: depth_map(network, i, sets[i](), plates[i]), sets), 1):
             yield found
-            advance(done / (len(sets) + 1))
+            advance(share * done / (len(sets) + 1))
 
-    return cross_check(flatten(Shelf(passes())))
+    maps = flatten(Shelf(passes()))
+    if effort.match_pixels:
+        partners = {chosen.reference: chosen.partners for chosen in plans}
+        maps = sharpen(maps, plates, partners, effort.match_pixels, within(advance, share, 1))
+    return cross_check(maps)

@@ -24,7 +24,7 @@ NOISE = 2.0  # levels squared, added to both variances: a plain window matches n
 BRIGHTNESS = 40  # levels between two windows' means that halve their match
 _REACH = SIDE // 2 * SPACING + 0.01
 _NEIGHBOURS = 4
-P = np.array([1.6, 4, 0.5, 1.1, 80, 0.4, 8], f32)
+P = np.array([1.6, 4, 0.5, 1.1, 80, 0.4, 8, 0, 60, 2, 2], f32)
 
 
 class Sources(NamedTuple):
@@ -43,7 +43,7 @@ class Sources(NamedTuple):
 
 
 @inline
-def _window(colours: Array, detail: Array, x: int, y: int, taps: Array) -> tuple[int, float, float]:
+def _window(colours: Array, detail: Array, x: int, y: int, taps: Array, P: Array) -> tuple[int, float, float]:
     """Fill `taps` with offsets, weights and weighted deviations. Returns their count, variance and mean."""
     height, width = detail.shape
     count, mass, mean, variance = 0, f32(0), f32(0), f32(0)
@@ -53,7 +53,7 @@ def _window(colours: Array, detail: Array, x: int, y: int, taps: Array) -> tuple
         for i in range(SIDE):
             column = np.uint32(min(max(x + (i - SIDE // 2) * SPACING, 0), width - 1))
             unlike = abs(colours[row, column, 0] - red) + abs(colours[row, column, 1] - green)
-            far = f32(unlike + abs(colours[row, column, 2] - blue)) * f32(1 / UNLIKE)
+            far = f32(unlike + abs(colours[row, column, 2] - blue)) * (f32(1) / P[8])
             weight, value = f32(1) / (f32(1) + far * far) ** 2, f32(detail[row, column] & 255)
             taps[count, 0], taps[count, 1] = np.int32(column) - x, np.int32(row) - y
             taps[count, 2], taps[count, 3] = weight, value
@@ -77,7 +77,7 @@ def _axis(warps: Array, axis: int, x: float, y: float, plane: Vector) -> tuple[A
 
 
 @inline
-def _score(plane: Vector, x: float, y: float, taps: Array, window: tuple[int, float, float], sources: Sources) -> float:
+def _score(plane: Vector, x: float, y: float, taps: Array, window: tuple[int, float, float], sources: Sources, P: Array) -> float:
     """The sum of each source's ZNCC to the fourth power, so that one which is blocked adds next to nothing."""
     (count, variance, own), (pixels, layout, warps) = window, sources
     u, ux, uy = _axis(warps, 0, x, y, plane)
@@ -100,8 +100,9 @@ def _score(plane: Vector, x: float, y: float, taps: Array, window: tuple[int, fl
         weighted = value * taps[k, 2]
         mean, square, product = mean + weighted, square + weighted * value, product + value * taps[k, 3]
     product, off = most(product, 0), mean * (1 / BRIGHTNESS)
-    match = product * product / ((square - mean * mean + NOISE) * (variance + NOISE))
-    return total(match * match * seen * least(area * 2, 1) / (off * off + 1))
+    match = product * product / ((square - mean * mean + P[9]) * (variance + P[9]))
+    match = most(match - P[7], 0) * (1 / (1 - P[7]))
+    return total(match * match * seen * least(area * P[10], 1) / (off * off + 1))
 
 
 @inline
@@ -162,12 +163,12 @@ def search(
             if not plane[0] > 0 or (0 < trial < 2 + _NEIGHBOURS and change < P[2] * pixel * max(top, f32(1))):
                 continue
             if not window[0]:
-                window = _window(colours, detail, int(x), int(y), taps)
+                window = _window(colours, detail, int(x), int(y), taps, P)
             if window[1] < P[1]:
                 top = f32(np.nan)
                 break
             centred = plane[0] + plane[1] * (centre_x - x) + plane[2] * (centre_y - y), plane[1], plane[2]
-            score = _score(centred, centre_x, centre_y, taps, window, sources)
+            score = _score(centred, centre_x, centre_y, taps, window, sources, P)
             evals += 1
             if score > top:
                 best, top, moved = plane, score if trial else score * P[3], trial > 0
