@@ -16,8 +16,8 @@ class Effort:
     texture_side: int
     lossless: bool  # the texture is a PNG
     splats: int
-    splat_pixels: int  # at which the polish takes them
-    polish_steps: int
+    splat_pixels: int  # at which the fine-tuning takes them
+    fine_tune_steps: int
 
 
 EFFORTS = {

@@ -8,10 +8,9 @@ from typing import Any
 import cv2
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numba.extending import intrinsic
 
-from .lanes import LANES, WIDTH
+from .simd import LANES, WIDTH
 from .values import Array
 
 _INT = ir.IntType(32)

@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..schema import LeftOut, Lens
+from ..schema import Frame, LeftOut, Lens
 
 Array = NDArray[Any]
 
@@ -54,14 +54,27 @@ class Solve:
 
 
 @dataclass(frozen=True)
+class Solution:
+    """What the solve stage leaves."""
+
+    solve: Solve  # of a shot's key frames and then the photos; its lenses are those of all frames too
+    notices: tuple[str, ...] = ()
+    frames: tuple[Frame, ...] = ()
+    keys: tuple[int, ...] = ()  # indices into `frames`
+    parallax: bool = True
+
+
+@dataclass(frozen=True)
 class Surface:
     vertices: Array  # (n, 3) float32
     faces: Array  # (m, 3) int32, anticlockwise from outside
     inferred: Array  # (m,) bool: closes a gap between measured parts, or follows depth that no second photo confirms
+    plates: tuple[int, ...]  # those that it was fused from; the others add nothing to its texture
 
 
 @dataclass(frozen=True)
-class Mesh(Surface):
+class Mesh:
+    surface: Surface
     uvs: Array  # (m, 3, 2) float32, from 0 to 1, (0, 0) at the texture's top left
     texture: Array  # (h, w, 3) uint8 sRGB
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.camera import View
+from ..camera.view import View
 from ..core.values import Array
 
 COARSEST = 2.8

@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import minimum_filter
 
-from ..core.camera import resize
-from ..core.frames import UNKNOWN, DepthMap
+from ..camera.maps import UNKNOWN, DepthMap
+from ..camera.view import resize
 from ..core.kernels import f32, kernel, project
 from ..core.threads import spread
 from ..core.values import Array
@@ -52,7 +52,7 @@ class Field:
         m, step = self.maps[index], max(1, round(float(self.cell_pixels[index].min())))
         every = np.s_[::step, ::step]
         error = np.where(m.trusted[every], m.error[every], m.error[every] + P[5])
-        keep = ~m.void[every] & (m.trusted[every] | (error < Q["wish"]))
+        keep = ~m.background[every] & (m.trusted[every] | (error < Q["wish"]))
         pixels = cv2.resize(self.cell_pixels[index], error.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         sizes = m.depth[every] * np.maximum(pixels / m.view.focal, CELL_ERRORS * error)
         return m.view.lift(m.depth)[every][keep], sizes[keep]
@@ -62,7 +62,7 @@ class Field:
         sums = np.zeros((len(points), 4), f32)
         for m, cell_pixels in zip(self.maps, self.cell_pixels, strict=True):
             camera = m.view.projection.astype(f32), m.view.lens.astype(f32)
-            pixels = m.depth, m.error, m.normal, m.trusted, m.void
+            pixels = m.depth, m.error, m.normal, m.trusted, m.background
             spread(_vote, len(points), points, cells, *camera, *pixels, cell_pixels, sums, P)
         return sums
 
@@ -78,7 +78,7 @@ class Field:
 @kernel
 def _vote(
     start: int, stop: int, points: Array, cells: Array, projection: Array, lens: Array,
-    depths: Array, errors: Array, normals: Array, trusted: Array, void: Array, cell_pixels: Array, sums: Array, P: Array
+    depths: Array, errors: Array, normals: Array, trusted: Array, background: Array, cell_pixels: Array, sums: Array, P: Array
 ) -> None:  # fmt: skip
     """Add one map's weighted vote, its weight, and that weight if the surface is measured or guessed, to `sums`."""
     height, width = depths.shape
@@ -89,7 +89,7 @@ def _vote(
             continue
         x, y = np.uint32(column), np.uint32(row)
         surface, error, sure = depths[y, x], errors[y, x], trusted[y, x]
-        if void[y, x]:
+        if background[y, x]:
             sums[i, 0] += P[4]
             sums[i, 1] += P[4]
             continue

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ..core.camera import View
-from ..core.frames import Plate
-from ..core.gather import fine_detail, interpolate, stacked
+from ..camera.maps import Plate
+from ..camera.view import View
+from ..core.gather import fine_detail, interpolate
 from ..core.kernels import f32, inline, kernel, project
-from ..core.lanes import WIDTH, fill, least, load, most, store, total
 from ..core.raster import rasterise
+from ..core.simd import WIDTH, fill, least, load, most, store, total
 from ..core.threads import each, few_at_a_time, spread
 from ..core.values import Array
 from ..core.vectors import Vector, cross, dot, plus, row

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from ..camera.maps import DepthMap, Plate
 from ..core.effort import Effort
-from ..core.frames import DepthMap, Plate
-from ..core.shelf import Shelf
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array, Surface
 from ..errors import InputError
@@ -46,7 +46,7 @@ def _wishes(field: Field, box: Box | None) -> tuple[Cube, Array]:
         inside = box.holds(points, sizes) if box else np.s_[:]
         return points[inside], sizes[inside]
 
-    found = Shelf((points, sizes) for points, sizes in each(samples, range(len(field.maps))) if len(points) > 1)
+    found = PagedList((points, sizes) for points, sizes in each(samples, range(len(field.maps))) if len(points) > 1)
     if not found:
         raise _nothing(box)
     low, high = np.min([p.min(0) for p, _ in found], 0), np.max([p.max(0) for p, _ in found], 0)
@@ -101,4 +101,4 @@ def fuse(
     simple, faces = simplify(vertices, cells, faces, min(budget, round(KEPT_SHARE * len(faces))))
     faces, simple = compact(faces[sound(simple.astype(np.float32), faces)], simple.astype(np.float32))
     nearest = KDTree(vertices, balanced_tree=False).query(simple[faces].mean(1))[1]
-    return Surface(simple, faces, ~measured[nearest])
+    return Surface(simple, faces, ~measured[nearest], tuple(m.plate for m in maps))

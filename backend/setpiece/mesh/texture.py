@@ -12,28 +12,29 @@ import cv2
 import numpy as np
 from scipy.sparse import csgraph
 
-from ..core.camera import View, resize
+from ..camera.maps import Plate
+from ..camera.view import View, resize
 from ..core.effort import Effort
-from ..core.frames import Plate
 from ..core.kernels import bilinear, f32, inline, kernel, project
 from ..core.raster import rasterise
 from ..core.threads import few_at_a_time, spread
 from ..core.values import Array, Mesh, Surface
 from ..events import Advance
 from .atlas import MARGIN, choose_photos, lay_out, shortlist
-from .sight import merit_at, survey
+from .sight import survey, view_weight_at
 from .tidy import neighbours, relaxed
-from .topology import half_edges, sums as group_sums
+from .topology import half_edges
+from .topology import sums as group_sums
 
-WORTH_BLENDING = 0.6  # of the best photo's merit: to the eighth power, less adds nothing that shows
+WORTH_BLENDING = 0.6  # of the best photo's view weight: to the eighth power, less adds nothing that shows
 
 
 def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Advance) -> Mesh:
     vertices = surface.vertices.astype(np.float64)
     sights = survey(plates, vertices, surface.faces, effort.depth_pixels // 2)
-    photos, merits = shortlist(sights, vertices, surface.faces)
-    seen = (labels := choose_photos(photos, merits, surface.faces)) >= 0
-    faces, views, best = surface.faces[seen], [p.view.within(effort.plate_pixels) for p in plates], merits[seen, 0]
+    photos, view_weights = shortlist(sights, vertices, surface.faces)
+    seen = (labels := choose_photos(photos, view_weights, surface.faces)) >= 0
+    faces, views, best = surface.faces[seen], [p.view.within(effort.plate_pixels) for p in plates], view_weights[seen, 0]
     side = effort.texture_side - 2 - 5 * np.count_nonzero(~seen) // effort.texture_side  # leaves room for the swatches
     texels, depths, size = lay_out(views, labels[seen], vertices, faces, side)
     advance(0.3)
@@ -43,13 +44,13 @@ def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Ad
         sums = np.zeros((*owners.shape, 4), f32)
 
         def prepare(index: int) -> tuple[Array, Array]:
-            wanted = sights[index].merits(vertices, faces)[1] > WORTH_BLENDING * best
+            wanted = sights[index].view_weights(vertices, faces)[1] > WORTH_BLENDING * best
             return wanted, plates[index].read(views[index]).pixels
 
         for done, (sight, (wanted, pixels)) in enumerate(
             zip(sights, few_at_a_time(prepare, range(len(plates))), strict=True), 1
         ):
-            seen = sight.view.projection, sight.limit, sight.merit, pixels, sight.gains
+            seen = sight.view.projection, sight.limit, sight.view_weight, pixels, sight.gains
             spread(_blend, len(owners), owners, wanted, best, to_world, *seen, sums)
             advance(0.3 + 0.6 * done / len(plates))
         return _averaged(sums)
@@ -60,7 +61,7 @@ def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Ad
     swatches, places = _swatches(colours[surface.faces[~seen]], size[0])
     uvs, texture = np.empty((len(seen), 3, 2)), np.concatenate([texture, swatches])
     uvs[seen], uvs[~seen] = texels, places + np.array([0, size[1]])
-    return Mesh(surface.vertices, surface.faces, surface.inferred, (uvs / texture.shape[1::-1]).astype(f32), texture)
+    return Mesh(surface, (uvs / texture.shape[1::-1]).astype(f32), texture)
 
 
 def _spread_colours(surface: Surface, seen: Array, corner_colours: Array) -> Array:
@@ -133,7 +134,7 @@ def _colour(pixels: Array, column: float, row: float) -> tuple[float, float, flo
 @kernel
 def _blend(
     start: int, stop: int, owners: Array, wanted: Array, best: Array, to_world: Array,
-    projection: Array, limit: Array, merit: Array, pixels: Array, gains: Array, sums: Array,
+    projection: Array, limit: Array, view_weight: Array, pixels: Array, gains: Array, sums: Array,
 ) -> None:  # fmt: skip
     """Add one photo's weighted colour and its weight to rows of `sums` (h, w, 4)."""
     zoom_x, zoom_y = pixels.shape[1] / limit.shape[1], pixels.shape[0] / limit.shape[0]
@@ -151,7 +152,7 @@ def _blend(
                 to_world[face, 3] + across * to_world[face, 6] + down * to_world[face, 9],
                 to_world[face, 4] + across * to_world[face, 7] + down * to_world[face, 10],
             )
-            weight = min(merit_at(limit, merit, column, row, depth) / best[face], 100.0) ** 8
+            weight = min(view_weight_at(limit, view_weight, column, row, depth) / best[face], 100.0) ** 8
             if weight > 0.002 * sums[y, x, 3]:
                 colour = _colour(pixels, column * zoom_x, row * zoom_y)
                 for k in range(3):

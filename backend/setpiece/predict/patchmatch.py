@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.camera import View
+from ..camera.view import View
 from ..core.gather import interpolate, stacked
 from ..core.kernels import f32, inline, kernel
-from ..core.lanes import WIDTH, fill, least, load, most, total
+from ..core.simd import WIDTH, fill, least, load, most, total
 from ..core.values import Array
 from ..core.vectors import Vector
 

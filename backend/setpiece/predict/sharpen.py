@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..core.camera import View
-from ..core.frames import UNKNOWN, DepthMap, Plate
+from ..camera.covisibility import Covisibility
+from ..camera.maps import UNKNOWN, DepthMap, Plate
+from ..camera.view import View
 from ..core.gather import fine_detail
 from ..core.kernels import f32, inline, kernel, project
-from ..core.rig import Rig
-from ..core.shelf import Shelf
+from ..core.paged import PagedList
 from ..core.threads import each
 from ..core.values import Array
 from ..core.vectors import Vector, cross, dot, plus, row
@@ -186,7 +186,7 @@ def _merged(m: DepthMap, patches: _Patches, tally: Array, colours: Array, enough
         opacity=np.where(found, np.maximum(m.opacity, 200), m.opacity),
         normal=np.where(differs[..., None], (normal * 127).round().astype(np.int8), m.normal),
         stretch=np.where(differs, (32 / facing.clip(0.25, 1)).astype(np.uint8), m.stretch),
-        void=m.void & ~found,
+        background=m.background & ~found,
         trusted=m.trusted | found,
     )
 
@@ -195,16 +195,16 @@ def sharpen(
     maps: Sequence[DepthMap], plates: Sequence[Plate], partners: Mapping[int, Sequence[int]], pixels: int, advance: Advance
 ) -> Sequence[DepthMap]:  # fmt: skip
     """`partners` are the plates to match each plate with, at about so many pixels."""
-    views, rig = [plate.view.within(pixels) for plate in plates], Rig([m.view for m in maps])
+    views, covisibility = [plate.view.within(pixels) for plate in plates], Covisibility([m.view for m in maps])
     needed = sorted({index for plate, others in partners.items() for index in (plate, *others)})
 
     def read(index: int) -> tuple[Array, Array]:
         colours = plates[index].read(views[index]).pixels
         return colours, fine_detail(colours)
 
-    pictures = Shelf(each(read, needed))
-    grids = Shelf(each(lambda m: _start(m, views[m.plate]), maps))
-    others = list(each(lambda i: witnesses(i, rig, grids[i].view.lift(1 / grids[i].planes[..., 0]))[:8], range(len(maps))))
+    pictures = PagedList(each(read, needed))
+    grids = PagedList(each(lambda m: _start(m, views[m.plate]), maps))
+    others = list(each(lambda i: witnesses(i, covisibility, grids[i].view.lift(1 / grids[i].planes[..., 0]))[:8], range(len(maps))))
     oriented: Sequence[tuple[Array, Array]] = ()
     tallies: Sequence[Array] = ()
 
@@ -223,14 +223,14 @@ def sharpen(
     def compared(index: int) -> Array:
         own, tally = grids[index], np.zeros((*grids[index].scores.shape, 2), f32)
         for other in others[index]:
-            theirs = *oriented[other], grids[other].scores, rig.centres[other, None], grids[other].view.projection
-            _compare(*oriented[index], own.scores, rig.centres[index, None], *theirs, Q["tol"] / views[maps[index].plate].focal, tally)
+            theirs = *oriented[other], grids[other].scores, covisibility.centres[other, None], grids[other].view.projection
+            _compare(*oriented[index], own.scores, covisibility.centres[index, None], *theirs, Q["tol"] / views[maps[index].plate].focal, tally)
         return tally
 
     for done in range(Q["rounds"]):
-        grids = Shelf(each(searched, range(len(maps))))
-        oriented = Shelf(each(_Patches.oriented, grids))
-        tallies = Shelf(each(compared, range(len(maps))))
+        grids = PagedList(each(searched, range(len(maps))))
+        oriented = PagedList(each(_Patches.oriented, grids))
+        tallies = PagedList(each(compared, range(len(maps))))
         advance((done + 1) / Q["rounds"])
 
     def merged(index: int) -> DepthMap:
@@ -238,5 +238,5 @@ def sharpen(
         return _merged(maps[index], grids[index], tallies[index], colours, min(Q["lo"], 0.3 * len(others[index])))
 
     global AGAIN
-    AGAIN = lambda: Shelf(each(merged, range(len(maps))))
-    return Shelf(each(merged, range(len(maps))))
+    AGAIN = lambda: PagedList(each(merged, range(len(maps))))
+    return PagedList(each(merged, range(len(maps))))
