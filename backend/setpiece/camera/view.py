@@ -47,6 +47,11 @@ class View:
         """(3, 4), from a world point to its pixel times its depth, and its depth."""
         return self.calibration @ self.world_to_camera
 
+    def warp_to(self, other: View) -> Array:
+        """(3, 4), from (column, row, 1, inverse depth) to a homogeneous pixel of the other view."""
+        homography = other.calibration @ other.rotation @ self.rotation.T @ np.linalg.inv(self.calibration)
+        return np.column_stack([homography, other.projection @ np.append(self.centre, 1)])
+
     def resized(self, width: int, height: int) -> View:
         return View(width, height, self.lens * ([width / self.width, height / self.height] * 2), self.world_to_camera)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import Any
 
 import cv2
@@ -11,13 +12,13 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from .simd import LANES, WIDTH
-from .values import Array
+from .arrays import Int64, UInt8, UInt16
 
-_INT = ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
+_INT, _LONG = ir.IntType(32), ir.IntType(64)
+_FLOATS, _INTS, _LONGS = (ir.VectorType(kind, WIDTH) for kind in (ir.FloatType(), _INT, _LONG))
 
 
-def fine_detail(colours: Array) -> Array:
+def fine_detail(colours: UInt8) -> UInt16:
     """(h, w) uint16: a grey picture for matching, in the low byte, and the pixel below in the high byte.
 
     One load of 32 bits then brings the four pixels to interpolate. Faint grain is raised over smooth shading, which on
@@ -29,32 +30,33 @@ def fine_detail(colours: Array) -> Array:
     return np.dstack([grey, np.concatenate([grey[1:], grey[-1:]])]).view(np.uint16)[..., 0]
 
 
-def stacked(images: Sequence[Array]) -> tuple[Array, Array]:
-    """Up to WIDTH images end to end, and each one's start and then each one's width. Spare lanes read the first."""
-    layout = np.zeros((2, WIDTH), np.int32)
-    layout[:, : len(images)] = np.cumsum([0, *(i.size for i in images[:-1])]), [i.shape[1] for i in images]
-    return np.concatenate([image.ravel() for image in images]), layout
+def addresses(images: Sequence[UInt16]) -> Int64:
+    """(2, WIDTH): where each lane's image starts in memory, and its width. Spare lanes repeat the images.
+
+    They must be contiguous, and the caller must keep them alive.
+    """
+    return np.array([(i.ctypes.data, i.shape[1]) for i in islice(cycle(images), WIDTH)], np.int64).T.copy()
 
 
 def _words(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any, Any]:
     """The 32 bits at each lane's pixel, and that pixel's column and row."""
-    pixels, layout = (context.make_array(signature.args[i])(context, builder, values[i]).data for i in (0, 1))
-    rows = builder.bitcast(layout, _INTS.as_pointer())
-    start, width = (builder.load(builder.gep(rows, [_INT(i)]), align=4) for i in (0, 1))
-    column, row = builder.fptosi(values[2], _INTS), builder.fptosi(values[3], _INTS)
-    index, words = builder.add(builder.add(start, column), builder.mul(row, width)), _INTS(ir.Undefined)
+    table = context.make_array(signature.args[0])(context, builder, values[0]).data
+    widths = builder.load(builder.bitcast(builder.gep(table, [_INT(WIDTH)]), _LONGS.as_pointer()), align=8)
+    column, row = builder.fptosi(values[1], _INTS), builder.fptosi(values[2], _INTS)
+    index, words = builder.add(column, builder.mul(row, builder.trunc(widths, _INTS))), _INTS(ir.Undefined)
     for lane in map(_INT, range(WIDTH)):
-        address = builder.gep(pixels, [builder.zext(builder.extract_element(index, lane), ir.IntType(64))])
+        start = builder.inttoptr(builder.load(builder.gep(table, [lane])), ir.IntType(16).as_pointer())
+        address = builder.gep(start, [builder.zext(builder.extract_element(index, lane), _LONG)])
         words = builder.insert_element(words, builder.load(builder.bitcast(address, _INT.as_pointer()), align=2), lane)
     return words, column, row
 
 
-def _interpolate(typing: Any, pixels: Any, layout: Any, column: Any, row: Any) -> Any:
-    """Bilinear values of stacked, paired images, with pixel centres at whole numbers. Unchecked."""
+def _interpolate(typing: Any, images: Any, column: Any, row: Any) -> Any:
+    """Bilinear values of the `addresses` of `fine_detail` images, with pixel centres at whole numbers. Unchecked."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words, left, top = _words(context, builder, signature, values)
-        across, down = (builder.fsub(x, builder.sitofp(n, _FLOATS)) for x, n in ((values[2], left), (values[3], top)))
+        across, down = (builder.fsub(x, builder.sitofp(n, _FLOATS)) for x, n in ((values[1], left), (values[2], top)))
         a, b, c, d = (
             builder.sitofp(builder.and_(builder.lshr(words, _INTS([shift] * WIDTH)), _INTS([255] * WIDTH)), _FLOATS)
             for shift in (0, 8, 16, 24)
@@ -66,7 +68,7 @@ def _interpolate(typing: Any, pixels: Any, layout: Any, column: Any, row: Any) -
 
         return between(between(a, b, down), between(c, d, down), across)
 
-    return LANES(pixels, layout, LANES, LANES), generate
+    return LANES(images, LANES, LANES), generate
 
 
 interpolate: Any = intrinsic(_interpolate)

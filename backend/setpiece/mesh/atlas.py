@@ -11,7 +11,7 @@ from ..camera.view import View
 from ..core.kernels import kernel
 from ..core.threads import few_at_a_time
 from ..core.values import Array
-from .attention import coarseness
+from ..camera.attention import coarseness
 from .sight import Sight
 from .topology import components, twins
 

@@ -19,13 +19,12 @@ from ..camera.view import resize
 from ..core.kernels import f32, kernel, project
 from ..core.threads import spread
 from ..core.values import Array
-from .attention import coarseness
+from ..camera.attention import GRID, coarseness_across
 
 BAND_CELLS, BAND_ERRORS = 2.0, 3.0  # a depth speaks for this many cells around it, or this many of its errors
 CELL_ERRORS = 1.5  # cells are no finer than this many errors, which keeps unsure walls smooth
-GRID = 32
-P = np.array([0.15, 0.4, 0.003, 0.02, 0.3, 0.01, 0.02, 2, 0.4, 2, 0.5], f32)
-Q = dict(lam=0.05, sweeps=30, wish=0.06)
+P = np.array([0.25, 0.6, 0.003, 0.02, 0.05, 0.01, 0.02, 2, 0.8, 1, 0.5], f32)
+Q = dict(lam=0.05, up=1, sweeps=30, wish=0.06, relief=0.25, cpow=0.5, flat=2, fc=1.5)
 
 
 class Support(NamedTuple):
@@ -36,39 +35,41 @@ class Support(NamedTuple):
 @dataclass(frozen=True)
 class Field:
     maps: Sequence[DepthMap]
-    cell_pixels: Array  # (maps, GRID, GRID) float32: the cells' size across each map, in its pixels
+    cell_pixels: float  # the cells' size where the subject bends, in the maps' pixels
+    coarseness: Array  # (maps, GRID, GRID) across each map
 
     @staticmethod
     def of(maps: Sequence[DepthMap], cell_pixels: float, even: bool) -> Field:
         """With cells of so many pixels on the subject and, unless `even`, larger ones around it."""
         if even:
-            return Field(maps, np.full((len(maps), GRID, GRID), cell_pixels, f32))
-        points = [m.view.resized(GRID, GRID).lift(1 / resize(1 / m.depth, GRID, GRID)) for m in maps]
-        coarse = coarseness(np.reshape(points, (-1, 3)), [m.view for m in maps]).reshape(-1, GRID, GRID)
-        return Field(maps, minimum_filter(coarse, (1, 3, 3)) * f32(cell_pixels))
+            return Field(maps, cell_pixels, np.ones((len(maps), GRID, GRID), f32))
+        return Field(maps, cell_pixels, coarseness_across(maps))
 
     def samples(self, index: int) -> tuple[Array, Array]:
         """Points of one map that call for cells, and those cells' sizes."""
-        m, step = self.maps[index], max(1, round(float(self.cell_pixels[index].min())))
+        m, step = self.maps[index], max(1, round(self.cell_pixels))
         every = np.s_[::step, ::step]
         error = np.where(m.trusted[every], m.error[every], m.error[every] + P[5])
         keep = ~m.background[every] & (m.trusted[every] | (error < Q["wish"]))
-        pixels = cv2.resize(self.cell_pixels[index], error.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        coarse = cv2.resize(self.coarseness[index], error.shape[::-1])
+        facing = np.abs(m.normal[..., 2]).clip(30) * f32(m.view.focal / 127)
+        relief = cv2.blur(np.abs(cv2.blur(1 / m.depth, (7, 7)) * m.depth - 1) * facing, (3, 3))[every]
+        pixels = self.cell_pixels * np.where(relief > Q["relief"], coarse ** Q["cpow"], np.maximum(Q["flat"], Q["fc"] * coarse))
         sizes = m.depth[every] * np.maximum(pixels / m.view.focal, CELL_ERRORS * error)
         return m.view.lift(m.depth)[every][keep], sizes[keep]
 
     def _votes(self, points: Array, cells: Array) -> Array:
         points, cells = np.ascontiguousarray(points, f32), np.ascontiguousarray(cells, f32)
         sums = np.zeros((len(points), 4), f32)
-        for m, cell_pixels in zip(self.maps, self.cell_pixels, strict=True):
+        for m in self.maps:
             camera = m.view.projection.astype(f32), m.view.lens.astype(f32)
             pixels = m.depth, m.error, m.normal, m.trusted, m.background
-            spread(_vote, len(points), points, cells, *camera, *pixels, cell_pixels, sums, P)
+            spread(_vote, len(points), points, cells, *camera, *pixels, f32(5 * self.cell_pixels), sums, P)
         return sums
 
     def solve(self, points: Array, cells: Array, links: Array) -> Array:
         """From -1 inside to 1 outside, at the corners of a grid; near the surface, the distance in bands."""
-        return _diffuse(self._votes(points, cells), links, f32(Q["lam"]), Q["sweeps"])
+        return _diffuse(self._votes(points, cells), links, f32(Q["lam"]) * np.array([1, 1, Q["up"]] * 2, f32), Q["sweeps"])
 
     def support(self, points: Array, cells: Array) -> Support:
         sums = self._votes(points, cells)
@@ -78,11 +79,10 @@ class Field:
 @kernel
 def _vote(
     start: int, stop: int, points: Array, cells: Array, projection: Array, lens: Array,
-    depths: Array, errors: Array, normals: Array, trusted: Array, background: Array, cell_pixels: Array, sums: Array, P: Array
+    depths: Array, errors: Array, normals: Array, trusted: Array, background: Array, widest: float, sums: Array, P: Array
 ) -> None:  # fmt: skip
     """Add one map's weighted vote, its weight, and that weight if the surface is measured or guessed, to `sums`."""
     height, width = depths.shape
-    shrink_x, shrink_y = f32((GRID - 0.01) / width), f32((GRID - 0.01) / height)
     for i in range(start, stop):
         column, row, depth = project(projection, points[i, 0], points[i, 1], points[i, 2])
         if not (depth > 0 and 0 <= column < width and 0 <= row < height):
@@ -102,7 +102,7 @@ def _vote(
         aside = (nx * (column - f32(x) - f32(0.5)) + ny * (row - f32(y) - f32(0.5))) * f32(1 / 127)
         facing = max(facing, f32(0.1))
         distance = facing * (surface - depth) + aside * depth
-        cell = surface * cell_pixels[np.uint32(row * shrink_y), np.uint32(column * shrink_x)] / lens[0]
+        cell = min(cells[i], surface * widest / lens[0])
         band = max(P[7] * cell, f32(BAND_ERRORS) * error * surface)
         behind = max(-distance, P[8] * (depth - surface)) / band
         weight = facing / ((error * surface / min(cells[i], band)) ** 2 + P[0] ** 2)
@@ -119,7 +119,7 @@ def _vote(
 
 
 @kernel
-def _diffuse(sums: Array, links: Array, smoothness: float, sweeps: int) -> Array:
+def _diffuse(sums: Array, links: Array, smoothness: Array, sweeps: int) -> Array:
     """The values that best fit both the votes and their linked neighbours, by Gauss-Seidel sweeps to and fro."""
     values = np.empty(len(sums), f32)
     for i in range(len(sums)):
@@ -128,10 +128,10 @@ def _diffuse(sums: Array, links: Array, smoothness: float, sweeps: int) -> Array
         for turn in range(len(sums)):
             i = len(sums) - 1 - turn if sweep & 1 else turn
             vote, weight = sums[i, 0], sums[i, 1]
-            if sweep % 8 and weight > 50 * smoothness:  # these hardly move
+            if sweep % 8 and weight > 50 * smoothness[2]:  # these hardly move
                 continue
             for k in range(6):
                 if links[i, k] >= 0:
-                    vote, weight = vote + smoothness * values[links[i, k]], weight + smoothness
+                    vote, weight = vote + smoothness[k] * values[links[i, k]], weight + smoothness[k]
             values[i] = vote / weight
     return values

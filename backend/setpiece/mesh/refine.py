@@ -1,253 +1,172 @@
-"""Moves the vertices until the photos agree on the faces around each, and keeps flat parts flat and creases sharp."""
+"""Moves the vertices until the photos agree with them. Where they say little, faces flatten and creases sharpen."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from ..camera.maps import Plate
 from ..camera.view import View
-from ..core.gather import fine_detail, interpolate
+from ..core.arrays import Float32, Float64, Int32
 from ..core.kernels import f32, inline, kernel, project
-from ..core.raster import rasterise
-from ..core.simd import WIDTH, fill, least, load, most, store, total
-from ..core.threads import each, few_at_a_time, spread
-from ..core.values import Array
-from ..core.vectors import Vector, cross, dot, plus, row
+from ..core.simd import WIDTH, load, store
+from ..core.threads import spread
+from ..core.vectors import Vector, cross, dot, mix, plus, row, times
+from . import evidence
+from .evidence import MIDDLE, Probes
 from .topology import fans, opposites, vertex_normals
 
-_TAPS = 40
-P = np.array([2.0, 0.1, 0.7, 0.25, 0.3, 1.0, 0.2, 0.5, 0.15], f32)
-Q = dict(rounds=8, inner=2, filt=2)
-
-
-class Photos(NamedTuple):
-    pixels: Array  # each one's fine detail, end to end
-    layouts: Array  # (n, 2) int32: its start there, and its width
-    cameras: Array  # (n, 14) float32: its projection, with pixel centres at whole numbers; its last pixel
+P = np.array([0.35, 1.0, 0.005, 0.75, 0.15, 0.02, 0.3], f32)
+Q = dict(steps=(1.5, 1.0), every=2, beta=0.6, cs=0, moves=30, filt=8, blur=2, out=2.0, pre=4, rad=0.6, thr=0, pow=1, ob=2)
 
 
 @kernel
-def _enlist(
-    photo: int, vertices: Array, normals: Array, projection: Array, centre: Array, focal: float, limit: Array,
-    chosen: Array, weights: Array,
-) -> None:  # fmt: skip
-    """Put a photo on the list of each vertex that it sees better than the worst one there."""
-    for i in range(len(vertices)):
-        column, line, depth = project(projection, vertices[i, 0], vertices[i, 1], vertices[i, 2])
-        if not (depth > 0 and 2 <= column < limit.shape[1] - 2 and 2 <= line < limit.shape[0] - 2):
-            continue
-        sight = plus(row(centre, 0), -1.0, row(vertices, i))
-        facing = dot(sight, row(normals, i)) / np.sqrt(dot(sight, sight))
-        if facing > P[8] and depth * limit[int(line), int(column)] < 1:
-            worst, weight = 0, np.sqrt(facing) * focal / depth
-            for k in range(WIDTH):
-                worst = k if weights[i, k] < weights[i, worst] else worst
-            if weight > weights[i, worst]:
-                chosen[i, worst], weights[i, worst] = photo, weight
-
-
-def _choose(plates: Sequence[Plate], views: Sequence[View], vertices: Array, faces: Array) -> tuple[Array, Array]:
-    """For each vertex the WIDTH photos that see it best, and about their pixels per unit of length, or 0."""
-    chosen, weights = np.zeros((len(vertices), WIDTH), np.int32), np.zeros((len(vertices), WIDTH), f32)
-    normals = vertex_normals(vertices, faces)
-
-    def limit_of(photo: int) -> tuple[View, Array]:
-        small = views[photo].within(views[photo].width * views[photo].height / 4)
-        inverse = rasterise(vertices, faces, small)[0]
-        limit = cv2.blur(inverse, (3, 3)) * f32(1 - 3 / small.focal)
-        return small, np.where(plates[photo].ignored(small), f32(np.inf), limit)
-
-    for photo, (small, limit) in enumerate(few_at_a_time(limit_of, range(len(views)))):
-        _enlist(photo, vertices, normals, small.projection, small.centre[None], views[photo].focal, limit, chosen, weights)
-    return chosen, weights
-
-
-@inline
-def _along(camera: Array, at: int, step: Vector) -> Any:
-    return load(camera, at) * step[0] + load(camera, at + WIDTH) * step[1] + load(camera, at + 2 * WIDTH) * step[2]
-
-
-@inline
-def _shift(camera: Array, u: Any, v: Any, shrink: Any, step: Vector) -> tuple[Any, Any]:
-    """How far a small step in the world moves the pixel (u, v)."""
-    deeper = _along(camera, 8 * WIDTH, step)
-    return (_along(camera, 0, step) - u * deeper) * shrink, (_along(camera, 4 * WIDTH, step) - v * deeper) * shrink
-
-
-@inline
-def _sample(
-    vertex: int, probe: Vector, vertices: Array, faces: Array, around: Array, camera: Array, pixels: Array,
-    layout: Array, values: Array, slopes: Array,
-) -> int:  # fmt: skip
-    """Fill in the photos' values at points on the vertex's faces, and their change along `probe`. Returns how many."""
-    here, count = row(vertices, vertex), 0
-    shrink = fill(1) / most(_along(camera, 8 * WIDTH, here) + load(camera, 11 * WIDTH), 1e-9)
-    u = (_along(camera, 0, here) + load(camera, 3 * WIDTH)) * shrink
-    v = (_along(camera, 4 * WIDTH, here) + load(camera, 7 * WIDTH)) * shrink
-    (du, dv), right, bottom = _shift(camera, u, v, shrink, probe), load(camera, 12 * WIDTH), load(camera, 13 * WIDTH)
-    for edge in around[: _TAPS // 4]:
-        face, corner = divmod(edge, 3)
-        au, av = _shift(camera, u, v, shrink, plus(row(vertices, faces[face, (corner + 1) % 3]), -1.0, here))
-        bu, bv = _shift(camera, u, v, shrink, plus(row(vertices, faces[face, (corner + 2) % 3]), -1.0, here))
-        for a, b in ((0.2, 0.2), (0.6, 0.0), (0.42, 0.42), (1.0, 0.0)):
-            x, y = u + au * a + bu * b, v + av * a + bv * b
-            before = interpolate(pixels, layout, least(most(x - du, 0), right), least(most(y - dv, 0), bottom))
-            after = interpolate(pixels, layout, least(most(x + du, 0), right), least(most(y + dv, 0), bottom))
-            store(values, count * WIDTH, before + after)
-            store(slopes, count * WIDTH, after - before)
-            count += 1
-    return count
-
-
-@inline
-def _centred(values: Array, count: int) -> Any:
-    """Take away each lane's mean. Returns its variance."""
-    mean = square = fill(0)
-    for k in range(count):
-        mean = mean + load(values, k * WIDTH)
-    mean = mean * (1 / count)
-    for k in range(count):
-        value = load(values, k * WIDTH) - mean
-        store(values, k * WIDTH, value)
-        square = square + value * value
-    return square * (1 / count)
-
-
-@inline
-def _step(values: Array, slopes: Array, count: int, seen: Any, scratch: Array, P: Array) -> tuple[float, float]:
-    """Gauss-Newton on the photos' normalised differences from their mean: the step in probes, and its weight."""
-    store(scratch, 0, _centred(values, count) + 4 * P[0])
-    _centred(slopes, count)
-    for k in range(WIDTH):
-        scratch[k] = f32(1) / np.sqrt(scratch[k])
-    scale, weights = load(scratch, 0), seen
-    for _ in range(2):  # a photo that is unlike the others is blocked, or shows a highlight
-        product = square = fill(0)
-        for k in range(count):
-            value = load(values, k * WIDTH) * scale
-            others = total(value * weights) - value * weights
-            product, square = product + value * others, square + others * others
-        product = most(product, 0)
-        alike = product * product / (square * count + 1e-9)
-        weights = seen * (alike / (1 + P[1] - alike) + 1e-4)
-    share, pull, stiffness = weights * (1 / total(weights)), fill(0), fill(0)
-    for k in range(count):
-        value, slope = load(values, k * WIDTH) * scale, load(slopes, k * WIDTH) * scale
-        value, slope = value - total(value * share), slope - total(slope * share)
-        near = (f32(0.6), f32(0.4), f32(0.16), f32(0))[k & 3]
-        pull, stiffness = pull - value * slope * near, stiffness + slope * slope * near
-    weight = total(stiffness * weights)
-    return total(pull * weights) / (weight + f32(1e-6)), weight / count
+def _closest(points: Float32, normals: Float32, projection: Float64, centre: Float64, size: Float64, pixels: Float32) -> None:
+    """Lower `pixels` to the size of one photo's pixels, at the points that face it. `size` ends with its focal length."""
+    for i in range(len(points)):
+        u, v, depth = project(projection, points[i, 0], points[i, 1], points[i, 2])
+        if depth > 0 and 0 < u < size[0] and 0 < v < size[1]:
+            behind = dot(plus(row(centre, 0), -1.0, row(points, i)), row(normals, i)) < 0
+            pixels[i] = min(pixels[i], depth / size[2] * (1 + behind))
 
 
 @kernel
-def _match(
-    start: int, stop: int, vertices: Array, normals: Array, faces: Array, starts: Array, edges: Array, photos: Photos,
-    chosen: Array, weights: Array, targets: Array, P: Array,
-) -> None:  # fmt: skip
-    """For each vertex, where along its normal the photos would have it, and how firmly: `targets` (n, 4)."""
-    camera, layout, seen = np.empty(14 * WIDTH, f32), np.empty((2, WIDTH), np.int32), np.empty(WIDTH, f32)
-    values, slopes = np.empty(_TAPS * WIDTH, f32), np.empty(_TAPS * WIDTH, f32)
+def _blur(start: int, stop: int, scores: Float32, corners: Int32, starts: Int32, edges: Int32, out: Float32) -> None:
+    """Average each vertex's WIDTH scores with those of its neighbours."""
     for i in range(start, stop):
-        finest = f32(0)
-        for lane in range(WIDTH):
-            photo = chosen[i, lane]
-            seen[lane] = weights[i, lane]
-            finest = max(finest, seen[lane])
-            layout[0, lane], layout[1, lane] = photos.layouts[photo, 0], photos.layouts[photo, 1]
-            for k in range(14):
-                camera[k * WIDTH + lane] = photos.cameras[photo, k]
-        step = weight = f32(0)
-        probe = plus((0.0, 0.0, 0.0), P[7] / max(finest, f32(1e-9)), row(normals, i))
-        if total(load(seen, 0) > 0) > 1:
-            around, share = edges[starts[i] : starts[i + 1]], load(seen, 0) * (1 / finest)
-            count = _sample(i, probe, vertices, faces, around, camera, photos.pixels, layout, values, slopes)
-            step, weight = _step(values, slopes, count, share * share, seen, P)
-        step = min(max(step, -P[2] / P[7]), P[2] / P[7])
-        targets[i, 0], targets[i, 1], targets[i, 2] = plus(row(vertices, i), step, probe)
-        targets[i, 3] = weight / P[7] ** 2
+        mean = load(scores, i * WIDTH)
+        for slot in range(starts[i], starts[i + 1]):
+            edge = edges[slot]
+            mean = mean + load(scores, corners[edge - 2 if edge % 3 == 2 else edge + 1] * WIDTH)
+        store(out, i * WIDTH, mean * (1 / (starts[i + 1] - starts[i] + 1)))
 
 
 @kernel
-def _planes(start: int, stop: int, vertices: Array, faces: Array, normals: Array) -> None:
+def _planes(start: int, stop: int, vertices: Float32, faces: Int32, planes: Float32) -> None:
     """Each face's unit normal and twice its area."""
-    for face in range(start, stop):
-        a = row(vertices, faces[face, 0])
-        normal = cross(plus(row(vertices, faces[face, 1]), -1.0, a), plus(row(vertices, faces[face, 2]), -1.0, a))
-        area = np.sqrt(dot(normal, normal)) + 1e-30
-        normals[face, 0], normals[face, 1], normals[face, 2] = normal[0] / area, normal[1] / area, normal[2] / area
-        normals[face, 3] = area
+    for face in range(np.uint32(start), np.uint32(stop)):
+        a, b, c = _corners(vertices, faces, face)
+        normal = cross(plus(b, f32(-1), a), plus(c, f32(-1), a))
+        area = np.sqrt(dot(normal, normal)) + f32(1e-30)
+        planes[face, 0], planes[face, 1], planes[face, 2] = times(f32(1) / area, normal)
+        planes[face, 3] = area
+
+
+@inline
+def _corners(vertices: Float32, faces: Int32, face: int) -> tuple[Vector, Vector, Vector]:
+    a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+    return row(vertices, a), row(vertices, b), row(vertices, c)
 
 
 @kernel
-def _filter(start: int, stop: int, normals: Array, beside: Array, out: Array, P: Array) -> None:
-    """Average each face's normal with those of its three neighbours, unless a crease lies between."""
-    for face in range(start, stop):
-        own = row(normals, face)
-        mean = plus((0.0, 0.0, 0.0), 0.5 * normals[face, 3], own)
+def _shares(start: int, stop: int, planes: Float32, beside: Int32, shares: Float32, P: Float32) -> None:
+    """How much each face's three neighbours and itself count in its normal: by area, and little across a crease."""
+    for face in range(np.uint32(start), np.uint32(stop)):
+        shares[face, 3] = mass = f32(0.3) * planes[face, 3]
         for k in range(3):
-            other = beside[face, k]
-            if other >= 0:
-                bend = (2 - 2 * dot(own, row(normals, other))) / P[3] ** 2
-                mean = plus(mean, normals[other, 3] / (1 + bend), row(normals, other))
-        length = np.sqrt(dot(mean, mean)) + 1e-30
-        out[face, 0], out[face, 1], out[face, 2] = mean[0] / length, mean[1] / length, mean[2] / length
-        out[face, 3] = normals[face, 3]
+            other = np.uint32(beside[face, k])
+            bend = (f32(1) - dot(row(planes, face), row(planes, other))) * (f32(2) / P[0] ** 2)
+            shares[face, k] = planes[other, 3] / (f32(1) + bend) ** 2
+            mass += shares[face, k]
+        for k in range(4):
+            shares[face, k] *= f32(1) / mass
+
+
+@kernel
+def _filter(start: int, stop: int, planes: Float32, beside: Int32, shares: Float32, momentum: float, out: Float32) -> None:
+    """One step of averaging the faces' normals."""
+    for face in range(np.uint32(start), np.uint32(stop)):
+        mean = times(shares[face, 3], row(planes, face))
+        for k in range(3):
+            mean = plus(mean, shares[face, k], row(planes, np.uint32(beside[face, k])))
+        out[face, 0], out[face, 1], out[face, 2] = mix(f32(1) + momentum, mean, -momentum, row(out, face))
+
+
+@kernel
+def _centres(start: int, stop: int, vertices: Float32, faces: Int32, planes: Float32, out: Float32) -> None:
+    """Each face's unit normal and its centre, side by side."""
+    for face in range(np.uint32(start), np.uint32(stop)):
+        (a, b, c), normal = _corners(vertices, faces, face), row(planes, face)
+        out[face, 0], out[face, 1], out[face, 2] = times(f32(1) / (np.sqrt(dot(normal, normal)) + f32(1e-30)), normal)
+        out[face, 3], out[face, 4], out[face, 5] = times(f32(1 / 3), plus(plus(a, f32(1), b), f32(1), c))
+
+
+@inline
+def _force(scores: Float32, i: int, place: float) -> tuple[float, float]:
+    """The slope of a vertex's scores at a place between its lanes, and how firmly they hold it."""
+    k = min(max(int(place + f32(0.5)), 1), WIDTH - 2)
+    below, here, above = scores[i, k - 1], scores[i, k], scores[i, k + 1]
+    bend = f32(2) * here - below - above
+    slope = f32(0.5) * (above - below) - bend * (place - f32(k)) if abs(place - f32(k)) < 1 else f32(0)
+    return slope, max(bend, f32(2) * abs(slope))
 
 
 @kernel
 def _move(
-    start: int, stop: int, vertices: Array, faces: Array, starts: Array, edges: Array, planes: Array, targets: Array,
-    moved: Array, normals: Array, P: Array,
+    start: int, stop: int, vertices: Float32, starts: Int32, around: Int32, faces: Float32, probes: Probes,
+    scores: Float32, fused: Float32, moved: Float32, P: Float32,
 ) -> None:  # fmt: skip
-    """Move each vertex onto its faces' filtered planes and towards its target, and even out its faces."""
-    for i in range(start, stop):
-        here, count = row(vertices, i), starts[i + 1] - starts[i]
-        normal = pull = middle = (0.0, 0.0, 0.0)
-        area = 1e-30
-        for edge in edges[starts[i] : starts[i + 1]]:
-            face, corner = divmod(edge, 3)
-            a, b = row(vertices, faces[face, (corner + 1) % 3]), row(vertices, faces[face, (corner + 2) % 3])
-            inward, plane = plus(plus(a, 1.0, b), -2.0, here), row(planes, face)
-            normal, area = plus(normal, planes[face, 3], plane), area + planes[face, 3]
-            pull, middle = plus(pull, dot(inward, plane) / (3 * count), plane), plus(middle, 0.5 / count, inward)
-        length = np.sqrt(dot(normal, normal)) + 1e-30
-        normal = plus((0.0, 0.0, 0.0), 1 / length, normal)
-        slide = plus(middle, -dot(middle, normal), normal)
-        firm = targets[i, 3] / (targets[i, 3] + P[4])
-        step = plus(pull, firm * dot(plus(plus(row(targets, i), -1.0, here), -1.0, pull), normal), normal)
-        moved[i, 0], moved[i, 1], moved[i, 2] = plus(plus(here, 1.0, step), P[6], slide)
-        normals[i, 0], normals[i, 1], normals[i, 2] = normal
+    """Move each vertex onto its faces' filtered planes and up its scores. `moved` comes with the places before last."""
+    for i in range(np.uint32(start), np.uint32(stop)):
+        here, share, normal = row(vertices, i), f32(1 / (starts[i + 1] - starts[i])), row(probes.normals, i)
+        pull = middle = mean = (f32(0), f32(0), f32(0))
+        for slot in range(starts[i], starts[i + 1]):
+            face = np.uint32(around[np.uint32(slot)])
+            inward, plane = plus((faces[face, 3], faces[face, 4], faces[face, 5]), f32(-1), here), row(faces, face)
+            pull, middle = plus(pull, dot(inward, plane) * share, plane), plus(middle, share, inward)
+            mean = plus(mean, share, plane)
+        bend = min(np.sqrt(max(f32(1) - dot(mean, mean), f32(0))) / P[6] + P[5], f32(1))
+        step = plus(plus(pull, P[4], plus(middle, -dot(middle, normal), normal)), P[3], plus(here, f32(-1), row(moved, i)))
+        place = dot(plus(here, f32(-1), row(probes.points, i)), normal) / probes.steps[i] + f32(MIDDLE)
+        slope, firm = _force(scores, i, place)
+        strayed = dot(plus(here, f32(-1), row(fused, i)), normal)
+        firm = (firm * P[1] + P[2]) * bend
+        lift = ((slope * P[1] * probes.steps[i] - P[2] * strayed) * bend - firm * dot(step, normal)) / (f32(1) + firm)
+        moved[i, 0], moved[i, 1], moved[i, 2] = plus(plus(here, f32(1), step), lift, normal)
 
 
-def read(plates: Sequence[Plate], views: Sequence[View]) -> Photos:
-    details = list(each(lambda i: fine_detail(plates[i].read(views[i]).pixels), range(len(views))))
-    to_centres = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
-    cameras = np.array([[*(to_centres @ v.projection).ravel(), v.width - 1.01, v.height - 1.01] for v in views], f32)
-    layouts = np.column_stack([np.cumsum([0, *(d.size for d in details[:-1])]), [v.width for v in views]])
-    return Photos(np.concatenate(details, axis=None), layouts.astype(np.int32), cameras)
+def refine(plates: Sequence[Plate], pixels: int, vertices: Float64, cells: Float64, faces: Int32, photos=None) -> Float64:
+    photos, count = photos or evidence.read(plates, pixels), len(vertices)
+    fan, twin = fans(faces, count), opposites(faces)
+    beside = (np.where(twin < 0, np.arange(len(twin)), twin) // 3).astype(np.int32).reshape(-1, 3)
+    fused, sizes = vertices.astype(f32), (4 * cells).astype(f32)
+    points, normals = fused.copy(), vertex_normals(vertices, faces).astype(f32)
+    for view in (photo.view for photo in photos):
+        _closest(points, normals, view.projection, view.centre[None], np.array([view.width, view.height, view.focal]), sizes)
+    radii = (Q["rad"] * cells).clip(1.3 * sizes, 3 * sizes).astype(f32)
 
+    around = fan[1] // 3
 
-def refine(plates: Sequence[Plate], pixels: int, vertices: Array, faces: Array, photos=None, ch=None) -> Array:
-    views = [plate.view.within(pixels) for plate in plates]
-    photos, (chosen, weights) = photos or read(plates, views), ch or _choose(plates, views, vertices, faces)
-    fan, beside = fans(faces, len(vertices)), (opposites(faces) // 3).reshape(-1, 3)
-    normals, targets = vertex_normals(vertices, faces), np.empty((len(vertices), 4))
-    vertices, moved = vertices.copy(), np.empty_like(vertices)
-    planes, spare = np.empty((2, len(faces), 4), f32)
-    for _ in range(Q["rounds"]):
-        spread(_match, len(vertices), vertices, normals, faces, *fan, photos, chosen, weights, targets, P)
-        for _ in range(Q["inner"]):
-            spread(_planes, len(faces), vertices, faces, planes)
-            for _ in range(Q["filt"]):
-                spread(_filter, len(faces), planes, beside, spare, P)
-                planes, spare = spare, planes
-            spread(_move, len(vertices), vertices, faces, *fan, planes, targets, moved, normals, P)
-            vertices, moved = moved, vertices
-    global LAST
-    LAST = targets
-    return vertices
+    def settle(probes: Probes, scores: Float32, moves: int) -> Float32:
+        points, moved = probes.points.copy(), probes.points.copy()
+        planes, spare, shares = np.zeros((3, len(faces), 4), f32)
+        centres = np.empty((len(faces), 6), f32)
+        for move in range(moves):
+            if move % Q["every"] == 0:
+                spread(_planes, len(faces), points, faces, planes)
+                spread(_shares, len(faces), planes, beside, shares, P)
+                for turn in range(Q["filt"]):
+                    spread(_filter, len(faces), planes, beside, shares, f32(Q["beta"] * (turn > 0)), spare)
+                    planes, spare = spare, planes
+            spread(_centres, len(faces), points, faces, planes, centres)
+            spread(_move, count, points, fan[0], around, centres, probes, scores, fused, moved, P)
+            points, moved = moved, points
+        return points
+
+    points = settle(Probes(points, normals, sizes, radii, sizes), np.zeros((count, WIDTH), f32), Q["pre"])
+    for step in Q["steps"]:
+        probes = Probes(points, vertex_normals(points, faces).astype(f32), sizes, radii, np.maximum(sizes, Q["cs"] * cells).astype(f32) * f32(step))
+        planes = np.empty((len(faces), 4), f32)
+        spread(_planes, len(faces), points, faces, planes)
+        agreement, outlines = evidence.gather(plates, photos, probes, faces, fan, planes)
+        def blur(scores, n):
+            spare = np.empty_like(scores)
+            for _ in range(n):
+                spread(_blur, count, scores.ravel(), faces.ravel(), *fan, spare.ravel())
+                scores, spare = spare, scores
+            return scores
+        a = blur(agreement, Q["blur"])
+        scores = np.maximum(a - f32(Q["thr"]), 0) ** Q["pow"] + f32(Q["out"]) * blur(outlines, Q["ob"])
+        points = settle(probes, scores, Q["moves"])
+    return points.astype(np.float64)

@@ -20,6 +20,8 @@ from ..core.values import Array
 from .topology import unit, vertex_normals
 
 FEATHER = 7  # pixels over which a photo fades out towards a depth edge or its frame
+CLEARANCE = 2  # pixels around a near object in which a photo says nothing of what is behind
+_STEP = 1.04  # the ratio of depths that makes an outline
 _FROM_BEHIND = 0.05  # of its view weight is left to a face that a photo sees from behind
 _BEHIND = 1.012  # a point farther than this times the depth there is hidden
 
@@ -83,7 +85,7 @@ def _look(plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Arr
         cv2.erode(np.where(index < 0, inverse_depth.max(), inverse_depth), square),
     )
     ignored = cv2.dilate(plate.ignored(view).view(np.uint8), square, iterations=2) > 0  # as far as colours are filtered
-    inner = np.pad(((nearest / 1.06 < farthest) & ~ignored)[1:-1, 1:-1], 1).astype(np.uint8)
+    inner = np.pad(((nearest / _STEP < farthest) & ~ignored)[1:-1, 1:-1], 1).astype(np.uint8)
     feather = np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, 3) / FEATHER, 1) * 0.7 + 0.3
     facing = -np.einsum("yxk,yxk->yx", (normals @ view.rotation.T.astype(np.float32))[index], unit(view.rays()))
     density = cv2.blur(np.sqrt(facing.clip(0.02)) * (index >= 0), (5, 5)) / (
@@ -96,6 +98,9 @@ def _look(plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Arr
     whole = resize(((index >= 0) & ~ignored) * np.float32(1), small.width, small.height) > 0.99
     depth = np.divide(1, covered, out=np.zeros_like(covered), where=whole)
     limit = np.where(nearest > 0, farthest / _BEHIND, 0).astype(np.float32)
+    # An outline is blurred, and never quite where the mesh has it. What lies just behind it would take its colour.
+    outlines = np.where(nearest / _STEP > farthest, nearest / _STEP, 0)
+    limit = np.maximum(limit, cv2.dilate(outlines, square, iterations=CLEARANCE))
     limit[ignored] = np.inf
     return Sight(view, limit, view_weight, np.ones((1, 1, 3), np.float32)), plate.read(small), depth
 

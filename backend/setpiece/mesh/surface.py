@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -66,7 +66,7 @@ def _contour(field: Field, budget: int, box: Box | None) -> tuple[Array, Array, 
     """Vertices, their cells' sizes and faces: the closed surface between inside and outside."""
     cube, wishes = _wishes(field, box)
     if (excess := len(wishes) / (MOST_WISHES * max(budget, 100_000))) > 1:
-        field = Field(field.maps, field.cell_pixels * np.float32(excess**0.5))
+        field = replace(field, cell_pixels=field.cell_pixels * excess**0.5)
         cube, wishes = _wishes(field, box)
     grid = Grid(cube, wishes)
     return field, *grid.contour(field.solve(cube.points(grid.places), grid.sizes, grid.links))
@@ -96,7 +96,7 @@ def fuse(
     vertices, cells, measured, faces = rough(field, budget, box)
     advance(0.4)
     if effort.match_pixels:
-        vertices = refine([plates[m.plate] for m in maps], effort.match_pixels, vertices, faces)
+        vertices = refine([plates[m.plate] for m in maps], effort.match_pixels, vertices, cells, faces)
     advance(0.7)
     simple, faces = simplify(vertices, cells, faces, min(budget, round(KEPT_SHARE * len(faces))))
     faces, simple = compact(faces[sound(simple.astype(np.float32), faces)], simple.astype(np.float32))

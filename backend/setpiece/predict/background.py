@@ -8,7 +8,7 @@ import numpy as np
 from ..core.values import Array
 
 UNSURE = 0.02  # of the depth
-SAME_COLOUR = 8.0  # 8-bit levels
+SAME_COLOUR, OTHER_COLOUR = 8.0, 50.0  # 8-bit levels
 
 
 def _around(image: Array, share: int) -> Array:
@@ -23,6 +23,7 @@ def grow_background(background: Array, error: Array, pixels: Array) -> Array:
     mask, colours = background.astype(np.float32), pixels.astype(np.float32)
     nearby = _around(mask, 3)
     its_colour = _around(colours * mask[..., None], 3) / (nearby[..., None] + 1e-6)
-    alike = (cv2.transform(np.abs(colours - its_colour), np.full((1, 3), 1 / 3)) < SAME_COLOUR) & (nearby > 0.1)
+    unlike = cv2.transform(np.abs(colours - its_colour), np.full((1, 3), 1 / 3))
+    alike = (unlike < SAME_COLOUR) & (nearby > 0.1)
     alike = cv2.morphologyEx(alike.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0  # not a dark crack
-    return background | alike | ((_around(mask, 12) > 0.15) & (error > UNSURE))
+    return alike | ((background | ((_around(mask, 12) > 0.15) & (error > UNSURE))) & (unlike < OTHER_COLOUR))

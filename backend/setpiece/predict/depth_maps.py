@@ -101,8 +101,7 @@ def predict(
             yield found
             advance(share * done / (len(sets) + 1))
 
-    maps = flatten(PagedList(passes()))
+    maps = PagedList(passes())
     if effort.match_pixels:
-        partners = {chosen.reference: chosen.partners for chosen in plans}
-        maps = sharpen(maps, plates, partners, effort.match_pixels, within(advance, share, 1))
-    return cross_check(maps)
+        maps = sharpen(maps, plates, effort.match_pixels, within(advance, share, 1))
+    return cross_check(flatten(maps))

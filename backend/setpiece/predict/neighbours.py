@@ -12,7 +12,7 @@ from ..camera.covisibility import Covisibility
 from ..camera.view import View
 from ..core.values import Array
 
-SOURCES, PARTNERS = 4, 8
+SOURCES = 4
 # Sight lines this many degrees apart fix depth well and still see a patch alike.
 NARROW, WIDE = 7.0, 28.0
 _GRID = 12, 12
@@ -25,7 +25,6 @@ class Plan:
 
     reference: int
     sources: tuple[int, ...]
-    partners: tuple[int, ...]  # the sources and the next best, for PatchMatch
     ties: Array  # (n, 3) in its frame
     covers: Array  # (views, probes) float16: how far each other view could stand in for it, across its frame
 
@@ -39,7 +38,7 @@ def _probes(view: View, ties: Array) -> Array:
     return grid.lift(depth[nearest].reshape(_GRID)).reshape(-1, 3)
 
 
-def _sources(worth: Array, sides: Array, count: int, least: float) -> tuple[int, ...]:
+def most_useful(worth: Array, sides: Array, count: int, least: float) -> tuple[int, ...]:
     """Greedily, the views that add the most: from a new side, and on parts that are not yet covered."""
     left, chosen = worth.copy(), list[int]()
     while len(chosen) < count and left.sum(1).max() > least * worth.sum(1).max():
@@ -70,10 +69,9 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
         # Shared tie points show that no wall stands between two cameras.
         overlap = 0.15 + 0.85 * np.minimum(1, shared[:, None] / (0.2 * shared.max() + 1))
         worth = alike * np.minimum(np.degrees(radians) / NARROW, 1) * np.minimum(1, 1.5 / coarser) ** 2 * overlap
-        sides = turns / (radians[..., None] + 1e-12)
-        if sources := _sources(worth, sides, SOURCES, 0.03):
+        if sources := most_useful(worth, turns / (radians[..., None] + 1e-12), SOURCES, 0.03):
             covers = alike * np.minimum(1, 1.2 / coarser) ** 2 * (shared[:, None] > 0)
-            plans.append(Plan(index, sources, _sources(worth, sides, PARTNERS, 0.001), ties, covers.astype(np.float16)))
+            plans.append(Plan(index, sources, ties, covers.astype(np.float16)))
     return plans
 
 

@@ -58,7 +58,7 @@ class Stereo:
         depth, unit = float(np.median(view.project(self.ties)[1])), self.sweep.unit * zoom
         views = [_matched(view, source.view, depth) for source in self.sources]
         sources = [resize(_grey(s.pixels), v.width, v.height) for s, v in zip(self.sources, views, strict=True)]
-        warps = (np.array([_warp(view, other) for other in views]) / [1, 1, 1, unit]).astype(np.float32)
+        warps = (np.array([view.warp_to(other) for other in views]) / [1, 1, 1, unit]).astype(np.float32)
         grey = resize(_grey(self.reference.pixels), view.width, view.height)
         tilt = cv2.transform(view.rays(), self.sweep.first[None] * unit)
         return Level(
@@ -108,8 +108,3 @@ def _matched(view: View, source: View, depth: float) -> View:
     point = view.centre + view.rotation[2] * depth
     scale = np.clip(view.focal / depth * np.linalg.norm(point - source.centre) / source.focal, 0.02, 1)
     return source.resized(max(4, round(source.width * scale)), max(4, round(source.height * scale)))
-
-
-def _warp(view: View, source: View) -> Array:
-    homography = source.calibration @ source.rotation @ view.rotation.T @ np.linalg.inv(view.calibration)
-    return np.column_stack([homography, source.projection @ np.append(view.centre, 1)])
