@@ -14,13 +14,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from setpiece.core import store
+from setpiece.camera.maps import Plate
 from setpiece.core.effort import EFFORTS
-from setpiece.core.values import Solve
 from setpiece.options import Options
-from setpiece.pipeline.dense import Job
+from setpiece.pipeline.requests import load_solution
 from setpiece.pipeline.running import reconstruct
-from setpiece.pipeline.solving import SOLVE_FILE
 from setpiece.predict import semiglobal
 from setpiece.predict.depth_maps import depth_map, make_plans, stereo_sets
 from setpiece.predict.network import Network
@@ -35,8 +33,8 @@ def main() -> None:
     network, errors, options = Network.load(), defaultdict(list), Options(only=("cameras",), cameras=given.cameras)
     with tempfile.TemporaryDirectory() as name:
         cameras = reconstruct([given.photos], Path(name), options).cameras
-        solve = store.load(Solve, next(Path(name).rglob(SOLVE_FILE)))
-        plates = Job(solve, cameras, Path(name), options, print).plates
+        solve = load_solution(next(Path(name).glob("cache/solve-*"))).solve
+        plates = [Plate.of(camera, Path(name)) for camera in cameras]
         effort = replace(EFFORTS["standard"], overlap=np.inf)
         sets = stereo_sets(plates, make_plans(plates, solve, effort), effort)
     for index, fetch in sets.items():

@@ -15,6 +15,7 @@ from .imports import LIT_SWITCH
 from .nodes import Socket, Tree, material_tree
 from .textures import exporters_shader
 
+INFERRED = "inferred"  # the face attribute
 ROUGHNESS = 0.8  # the photos already hold the highlights
 
 
@@ -29,7 +30,7 @@ def mesh_object(surface: Surface, name: str) -> Object:
     mesh.polygons.foreach_set("loop_start", np.arange(0, corners, 3, dtype=np.int32))
     mesh.uv_layers.new(name="UVMap", do_init=False)
     attributes.put(mesh, "UVMap", "FLOAT2", surface.uvs, "CORNER")
-    inferred = cast(bpy.types.BoolAttribute, mesh.attributes.new("inferred", "BOOLEAN", "FACE"))
+    inferred = cast(bpy.types.BoolAttribute, mesh.attributes.new(INFERRED, "BOOLEAN", "FACE"))
     inferred.data.foreach_set("value", surface.inferred)
     mesh.update(calc_edges=True)
     mesh.materials.append(_material(surface, name))

@@ -55,23 +55,27 @@ def write_ply(path, table, **options):
 
 
 def write_glb(path, cells):
-    """The square from -1 to 1 on the floor, with every triangle's vertices split from its neighbours'."""
+    """The square from -1 to 1 on the floor, with every triangle's vertices split from its neighbours'.
+
+    The half with positive X is inferred.
+    """
     cell = np.stack(np.mgrid[:cells, :cells], axis=-1).reshape(-1, 1, 2)
     unit = (cell + np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)])).reshape(-1, 2) / cells
     positions = np.column_stack([unit[:, 0] * 2 - 1, np.zeros(len(unit)), 1 - unit[:, 1] * 2]).astype("<f4")
     arrays = [positions, (unit * [1, -1] + [0, 1]).astype("<f4"), np.arange(len(unit), dtype="<u4")]
+    arrays.append((cell[:, 0, 0] >= cells / 2).repeat(6).astype("<f4"))
     picture = io.BytesIO()
     Image.fromarray(QUADRANTS).resize((64, 64), Image.Resampling.NEAREST).save(picture, "JPEG", quality=98)
     blobs = [*(array.tobytes() for array in arrays), picture.getvalue()]
     offsets = np.cumsum([0, *map(len, blobs)]).tolist()
-    kinds = [(5126, "VEC3"), (5126, "VEC2"), (5125, "SCALAR")]
+    kinds = [(5126, "VEC3"), (5126, "VEC2"), (5125, "SCALAR"), (5126, "SCALAR")]
     gltf = {
         "bufferViews": [{"byteOffset": offsets[i], "byteLength": len(blob)} for i, blob in enumerate(blobs)],
         "accessors": [
             {"bufferView": i, "componentType": c, "type": t, "count": len(unit)} for i, (c, t) in enumerate(kinds)
         ],
-        "meshes": [{"primitives": [{"attributes": {"POSITION": 0, "TEXCOORD_0": 1}, "indices": 2}]}],
-        "images": [{"bufferView": 3}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0, "TEXCOORD_0": 1, "_INFERRED": 3}, "indices": 2}]}],
+        "images": [{"bufferView": 4}],
     }
     chunks = {b"JSON": json.dumps(gltf).encode(), b"BIN\0": b"".join(blobs)}
     body = b"".join(struct.pack("<I4s", len(data), kind) + data for kind, data in chunks.items())

@@ -51,6 +51,7 @@ def test_the_mesh_is_welded_and_faces_up(result):
     assert (len(mesh.vertices), len(mesh.polygons)) == (81, 128)
     assert not mesh.validate()
     assert all(polygon.normal.z > 0.99 for polygon in mesh.polygons)
+    assert [face.value for face in mesh.attributes["inferred"].data] == [face.center.x > 0 for face in mesh.polygons]
 
 
 def test_the_scene_stays_as_it_was(result):

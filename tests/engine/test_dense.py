@@ -61,6 +61,11 @@ def plates(tmp_path_factory):
     return [Plate(view, folder / f"{index}.png") for index, view in enumerate(VIEWS)]
 
 
+def fused(maps, budget, box=None):
+    surface = fuse(maps, [], replace(EFFORTS["draft"], cell_pixels=2), budget, box, ignore)
+    return surface.vertices, surface.faces
+
+
 def psnr(image, photo):
     return -10 * np.log10(np.square(image - photo / 255).mean())
 
@@ -69,7 +74,7 @@ def test_the_mesh_is_one_piece_on_the_walls_within_its_budget(maps):
     for depth_map in maps:
         depth_map.trusted[np.linalg.norm(depth_map.view.lift(depth_map.depth) - [0.7, 0.7, 0], axis=2) < 0.15] = False
     maps[2].depth[40:60, 40:60] *= 0.7  # a floater
-    vertices, faces = fuse(cross_check(maps), 2.4, 3000, None, ignore)
+    vertices, faces = fused(cross_check(maps), 3000)
     assert 2000 < len(faces) <= 3000
     assert np.quantile(abs(vertices.min(1)), 0.98) < 0.02
     assert topology.components(topology.twins(faces) // 3, len(faces)).max() == 0
@@ -80,13 +85,13 @@ def test_the_mesh_is_one_piece_on_the_walls_within_its_budget(maps):
 
 def test_a_box_gets_the_whole_mesh(maps):
     box = Box((0.6, 0.6, 0, 0.8, 0.4, 0.5, 0, 0, 45))
-    vertices, faces = fuse(maps, 2.4, 100_000, box, ignore)
-    everything, all_faces = fuse(maps, 2.4, 100_000, None, ignore)
+    vertices, faces = fused(maps, 100_000, box)
+    everything, all_faces = fused(maps, 100_000)
     assert box.holds(vertices, 0.01).all()
     assert np.ptp(vertices @ [1, 1, 0]) > 1.7 * np.ptp(vertices @ [1, -1, 0])
     assert len(faces) > 2 * box.holds(everything[all_faces].mean(1)).sum()
     with pytest.raises(InputError, match="box holds no surface"):
-        fuse(maps, 2.4, 1000, Box((9, 9, 9, 1, 1, 1, 0, 0, 0)), ignore)
+        fused(maps, 1000, Box((9, 9, 9, 1, 1, 1, 0, 0, 0)))
 
 
 def test_unsure_walls_are_flattened_and_measured_relief_stays(maps):
@@ -99,15 +104,22 @@ def test_unsure_walls_are_flattened_and_measured_relief_stays(maps):
 
 
 def test_the_glb_shows_the_room_without_the_photos_exposures(maps, plates, tmp_path):
-    mesh = paint(plates, *fuse(maps, 2.4, 3000, None, ignore), EFFORTS["standard"], ignore)
+    for depth_map in maps:
+        depth_map.trusted[np.linalg.norm(depth_map.view.lift(depth_map.depth) - [0.7, 0.7, 0], axis=2) < 0.3] = False
+    surface = fuse(maps, plates, EFFORTS["standard"], 3000, None, ignore)
+    mesh = paint(plates, surface, EFFORTS["standard"], ignore)
     write_glb(mesh, tmp_path / "mesh.glb")
     (read,) = trimesh.load_scene(tmp_path / "mesh.glb", process=False).geometry.values()
-    assert np.array_equal(read.triangles[..., [0, 2, 1]] * [1, -1, 1], mesh.vertices[mesh.faces])
+    assert np.array_equal(read.triangles[..., [0, 2, 1]] * [1, -1, 1], surface.vertices[surface.faces])
     texture = read.visual.material.baseColorTexture
     Image.fromarray(mesh.texture).save(fine := io.BytesIO(), "JPEG", quality=95)
     assert texture.quantization == Image.open(fine).quantization
 
-    points = mesh.vertices[mesh.faces].mean(1)
+    points = surface.vertices[surface.faces].mean(1)
+    away = np.linalg.norm(points - [0.7, 0.7, 0], axis=1)
+    assert surface.inferred[away < 0.2].mean() > 0.9
+    assert surface.inferred[(away > 0.45) & (away < 1)].mean() < 0.02
+    assert np.array_equal(read.vertex_attributes["_INFERRED"].ravel()[read.faces].all(1), surface.inferred)
     inside, large = HELD_OUT.shows(points), HELD_OUT.resized(960, 704)
     columns, rows = large.project(points[inside])[0].astype(int).T
     u, v = ((read.visual.uv[read.faces].mean(1)[inside] * [1, -1] + [0, 1]) * texture.size).astype(int).T

@@ -9,6 +9,7 @@ from setpiece.camera import exposure
 from setpiece.camera.undistort import plate_camera, undistort
 from setpiece.camera.view import Picture, View
 from setpiece.cli.warm import corner_photo, corner_views
+from setpiece.core.arrays import unit
 from setpiece.core.cubic import remap_rgb
 from setpiece.core.raster import rasterise
 from setpiece.mesh import octree, topology
@@ -52,12 +53,11 @@ def test_the_rasteriser_equals_ray_casting_also_through_the_camera_plane(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_ball_through_cells_of_many_sizes_is_closed_and_faces_out(seed):
     rng = np.random.default_rng(seed)
-    centre, directions = rng.normal(size=3), topology.unit(rng.normal(size=(60_000, 3)))
-    cube = octree.Cube.around(centre - 1.1, centre + 1.1)
-    wishes = cube.wishes(centre + directions, 0.06 * 3 ** (directions @ topology.unit(rng.normal(size=3))))
-    vertices, cells, faces = octree.contour(
-        cube, octree.split_cells(wishes), lambda p, _: np.linalg.norm(p - centre, axis=1) - 1
-    )
+    centre, directions = rng.normal(size=3), unit(rng.normal(size=(60_000, 3)))
+    cube = octree.Cube.around(centre - 1.1, centre + 1.1, 0.05)
+    wishes = cube.wishes(centre + directions, 0.06 * 3 ** (directions @ unit(rng.normal(size=3))))
+    grid = octree.Grid(cube, wishes)
+    vertices, cells, faces = grid.contour((np.linalg.norm(cube.points(grid.places) - centre, axis=1) - 1) / grid.sizes)
     assert len(np.unique(cells)) >= 4
     assert len(topology.borders(faces)) == 0
     assert (abs(np.linalg.norm(vertices - centre, axis=1) - 1) < 0.2 * cells).all()

@@ -13,7 +13,7 @@ import OpenEXR
 import pytest
 from PIL import Image
 
-from setpiece.core.values import Mesh
+from setpiece.core.values import Mesh, Surface
 from setpiece.export.glb import write_glb
 from setpiece.export.report import write_report
 from setpiece.schema import FORMAT, Camera, Frame, LeftOut, Lens, MeshFile, Pinhole, Scene, Shot
@@ -74,7 +74,8 @@ def wall(half, distance, cuts):
 
 def with_mesh(folder, vertices, faces):
     uvs, texture = np.zeros((len(faces), 3, 2), np.float32), np.zeros((4, 4, 3), np.uint8)
-    write_glb(Mesh(vertices.astype(np.float32), faces.astype(np.int32), np.zeros(len(faces), bool), uvs, texture), folder / "mesh.glb")
+    surface = Surface(vertices.astype(np.float32), faces.astype(np.int32), np.zeros(len(faces), bool), ())
+    write_glb(Mesh(surface, uvs, texture), folder / "mesh.glb")
     return Page(folder, scene_of(mesh=MeshFile("mesh.glb", len(faces))))
 
 

@@ -47,7 +47,7 @@ class View:
         """(3, 4), from a world point to its pixel times its depth, and its depth."""
         return self.calibration @ self.world_to_camera
 
-    def warp_to(self, other: View) -> Array:
+    def warp_to(self, other: View) -> Float64:
         """(3, 4), from (column, row, 1, inverse depth) to a homogeneous pixel of the other view."""
         homography = other.calibration @ other.rotation @ self.rotation.T @ np.linalg.inv(self.calibration)
         return np.column_stack([homography, other.projection @ np.append(self.centre, 1)])

@@ -11,8 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from .simd import LANES, WIDTH
 from .arrays import Int64, UInt8, UInt16
+from .simd import LANES, WIDTH
 
 _INT, _LONG = ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS, _LONGS = (ir.VectorType(kind, WIDTH) for kind in (ir.FloatType(), _INT, _LONG))

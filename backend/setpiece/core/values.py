@@ -12,6 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..schema import Frame, LeftOut, Lens
+from .arrays import Bools, Float32, Ints, UInt8
 
 Array = NDArray[Any]
 
@@ -66,17 +67,17 @@ class Solution:
 
 @dataclass(frozen=True)
 class Surface:
-    vertices: Array  # (n, 3) float32
-    faces: Array  # (m, 3) int32, anticlockwise from outside
-    inferred: Array  # (m,) bool: closes a gap between measured parts, or follows depth that no second photo confirms
+    vertices: Float32  # (n, 3)
+    faces: Ints  # (m, 3) anticlockwise from outside
+    inferred: Bools  # (m,) closes a gap between measured parts, or follows depth that no second photo confirms
     plates: tuple[int, ...]  # those that it was fused from; the others add nothing to its texture
 
 
 @dataclass(frozen=True)
 class Mesh:
     surface: Surface
-    uvs: Array  # (m, 3, 2) float32, from 0 to 1, (0, 0) at the texture's top left
-    texture: Array  # (h, w, 3) uint8 sRGB
+    uvs: Float32  # (m, 3, 2) from 0 to 1, (0, 0) at the texture's top left
+    texture: UInt8  # (h, w, 3) sRGB
 
 
 @dataclass(frozen=True)

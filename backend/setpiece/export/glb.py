@@ -9,7 +9,8 @@ import numpy as np
 import trimesh
 from PIL import Image
 
-from ..core.values import Array, Mesh
+from ..core.arrays import Floats, Ints
+from ..core.values import Mesh
 
 _UNLIT = "KHR_materials_unlit"
 _LOSSY, _LOSSLESS = ("JPEG", {"quality": 95, "subsampling": 0}), ("PNG", {"compress_level": 1})
@@ -40,7 +41,7 @@ def write_glb(mesh: Mesh, path: Path, lossless: bool = False) -> None:
     path.write_bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=False, tree_postprocessor=_unlit))
 
 
-def read_glb_surface(path: Path) -> tuple[Array, Array]:
+def read_glb_surface(path: Path) -> tuple[Floats, Ints]:
     """Vertices with Z up, still split along the UV map's seams, and faces."""
     with path.open("rb") as file:
         (mesh,) = trimesh.exchange.gltf.load_glb(file, skip_materials=True)["geometry"].values()

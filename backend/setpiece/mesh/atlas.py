@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import coo_matrix
 
+from ..camera.attention import coarseness
 from ..camera.view import View
+from ..core.arrays import Float32, Floats, Int32, Ints
 from ..core.kernels import kernel
 from ..core.threads import few_at_a_time
-from ..core.values import Array
-from ..camera.attention import coarseness
 from .sight import Sight
 from .topology import components, twins
 
@@ -21,7 +21,7 @@ _TILE = 500  # patches are cut along a grid of this many pixels, so that long, b
 
 
 @kernel
-def _enlist(photo: int, view_weight: Array, photos: Array, view_weights: Array) -> None:
+def _enlist(photo: int, view_weight: Float32, photos: Ints, view_weights: Float32) -> None:
     """Put a photo in its place on each face's list, which runs from the best."""
     for face in range(len(view_weight)):
         place = _CHOICES
@@ -32,7 +32,7 @@ def _enlist(photo: int, view_weight: Array, photos: Array, view_weights: Array) 
             photos[face, place], view_weights[face, place] = photo, view_weight[face]
 
 
-def shortlist(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[Array, Array]:
+def shortlist(sights: Sequence[Sight], vertices: Floats, faces: Ints) -> tuple[Int32, Float32]:
     """For each face, the photos (m, _CHOICES) that best show all of it, and their view weights."""
     photos, view_weights = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
     for photo, (least, most) in enumerate(few_at_a_time(lambda sight: sight.view_weights(vertices, faces), sights)):
@@ -40,7 +40,7 @@ def shortlist(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[A
     return photos, view_weights
 
 
-def choose_photos(photos: Array, view_weights: Array, faces: Array) -> Array:
+def choose_photos(photos: Ints, view_weights: Float32, faces: Ints) -> Ints:
     """The photo that lays out each face, or -1. Neighbours share one where it is nearly as good."""
     labels, view_weights = (
         np.where(view_weights[:, 0] > 0, photos[:, 0], -1),
@@ -54,7 +54,7 @@ def choose_photos(photos: Array, view_weights: Array, faces: Array) -> Array:
 
 
 @kernel
-def _spread_labels(labels: Array, photos: Array, view_weights: Array, starts: Array, neighbours: Array) -> None:
+def _spread_labels(labels: Ints, photos: Ints, view_weights: Float32, starts: Ints, neighbours: Ints) -> None:
     """Let larger patches take over the faces at their edges."""
     for _ in range(10):
         for face in np.flatnonzero(labels >= 0):
@@ -76,7 +76,7 @@ def _spread_labels(labels: Array, photos: Array, view_weights: Array, starts: Ar
             labels[face] = best
 
 
-def _pack(sizes: Array) -> tuple[Array, Array]:
+def _pack(sizes: Floats) -> tuple[Ints, Ints]:
     """Corners for rectangles (n, 2) on shelves, tallest first, and the size of the whole, which is about square."""
     width = max(sizes[:, 0].max(), int(1.03 * np.sqrt(sizes.prod(1).sum())))
     corners, x, y, shelf = np.zeros_like(sizes), 0, 0, 0
@@ -90,8 +90,8 @@ def _pack(sizes: Array) -> tuple[Array, Array]:
 
 
 def lay_out(
-    views: Sequence[View], labels: Array, vertices: Array, faces: Array, side: int
-) -> tuple[Array, Array, Array]:
+    views: Sequence[View], labels: Ints, vertices: Floats, faces: Ints, side: int
+) -> tuple[Floats, Floats, Ints]:
     """Each face's corners in texels (m, 3, 2), their depths in its photo (m, 3), and the texture's width and height."""
     pixels, depths = np.empty((len(faces), 3, 2)), np.empty((len(faces), 3))
     for label, view in enumerate(views):

@@ -9,18 +9,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from ..camera.maps import Plate
-from ..camera.matchable import Matchable, read_matchable as read
-from ..core.arrays import Float32, Int32, Int64, UInt8, UInt16
-from ..core.gather import addresses, fine_detail, interpolate
+from ..camera.matchable import Matchable
+from ..core.arrays import Float32, Int32, Int64, UInt8
+from ..core.gather import addresses, interpolate
 from ..core.kernels import bilinear, f32, inline, kernel, project
-from ..core.paged import PagedList
 from ..core.raster import rasterise
 from ..core.simd import WIDTH, counting_from, fill, load, store, total
-from ..core.threads import each, few_at_a_time, spread
+from ..core.threads import few_at_a_time, spread
 from ..core.vectors import Vector, cross, dot, plus, row, times
 
 MIDDLE = (WIDTH - 1) / 2  # the lane at which the vertex lies

@@ -12,14 +12,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.ndimage import minimum_filter
 
+from ..camera.attention import GRID, coarseness_across
 from ..camera.maps import UNKNOWN, DepthMap
-from ..camera.view import resize
+from ..core.arrays import Bools, Float32, Float64, Floats, Int8, Int32
 from ..core.kernels import f32, kernel, project
 from ..core.threads import spread
-from ..core.values import Array
-from ..camera.attention import GRID, coarseness_across
 
 BAND_CELLS, BAND_ERRORS = 2.0, 3.0  # a depth speaks for this many cells around it, or this many of its errors
 CELL_ERRORS = 1.5  # cells are no finer than this many errors, which keeps unsure walls smooth
@@ -28,15 +26,15 @@ Q = dict(lam=0.05, up=1, sweeps=30, wish=0.06, relief=0.25, cpow=0.5, flat=2, fc
 
 
 class Support(NamedTuple):
-    measured: Array  # the share of the vote that trusted depth gives to a surface at the point
-    guessed: Array  # the share that any depth does
+    measured: Bools  # the share of the vote that trusted depth gives to a surface at the point
+    guessed: Floats  # the share that any depth does
 
 
 @dataclass(frozen=True)
 class Field:
     maps: Sequence[DepthMap]
     cell_pixels: float  # the cells' size where the subject bends, in the maps' pixels
-    coarseness: Array  # (maps, GRID, GRID) across each map
+    coarseness: Float32  # (maps, GRID, GRID) across each map
 
     @staticmethod
     def of(maps: Sequence[DepthMap], cell_pixels: float, even: bool) -> Field:
@@ -45,7 +43,7 @@ class Field:
             return Field(maps, cell_pixels, np.ones((len(maps), GRID, GRID), f32))
         return Field(maps, cell_pixels, coarseness_across(maps))
 
-    def samples(self, index: int) -> tuple[Array, Array]:
+    def samples(self, index: int) -> tuple[Floats, Floats]:
         """Points of one map that call for cells, and those cells' sizes."""
         m, step = self.maps[index], max(1, round(self.cell_pixels))
         every = np.s_[::step, ::step]
@@ -58,7 +56,7 @@ class Field:
         sizes = m.depth[every] * np.maximum(pixels / m.view.focal, CELL_ERRORS * error)
         return m.view.lift(m.depth)[every][keep], sizes[keep]
 
-    def _votes(self, points: Array, cells: Array) -> Array:
+    def _votes(self, points: Floats, cells: Floats) -> Floats:
         points, cells = np.ascontiguousarray(points, f32), np.ascontiguousarray(cells, f32)
         sums = np.zeros((len(points), 4), f32)
         for m in self.maps:
@@ -67,19 +65,19 @@ class Field:
             spread(_vote, len(points), points, cells, *camera, *pixels, f32(5 * self.cell_pixels), sums, P)
         return sums
 
-    def solve(self, points: Array, cells: Array, links: Array) -> Array:
+    def solve(self, points: Floats, cells: Floats, links: Int32) -> Floats:
         """From -1 inside to 1 outside, at the corners of a grid; near the surface, the distance in bands."""
         return _diffuse(self._votes(points, cells), links, f32(Q["lam"]) * np.array([1, 1, Q["up"]] * 2, f32), Q["sweeps"])
 
-    def support(self, points: Array, cells: Array) -> Support:
+    def support(self, points: Floats, cells: Floats) -> Support:
         sums = self._votes(points, cells)
         return Support(*(sums[:, 2:] / (sums[:, 1:2] + f32(1e-30))).T)
 
 
 @kernel
 def _vote(
-    start: int, stop: int, points: Array, cells: Array, projection: Array, lens: Array,
-    depths: Array, errors: Array, normals: Array, trusted: Array, background: Array, widest: float, sums: Array, P: Array
+    start: int, stop: int, points: Floats, cells: Floats, projection: Float64, lens: Floats,
+    depths: Float32, errors: Float32, normals: Int8, trusted: Bools, background: Bools, widest: float, sums: Float32, P: Floats
 ) -> None:  # fmt: skip
     """Add one map's weighted vote, its weight, and that weight if the surface is measured or guessed, to `sums`."""
     height, width = depths.shape
@@ -119,7 +117,7 @@ def _vote(
 
 
 @kernel
-def _diffuse(sums: Array, links: Array, smoothness: Array, sweeps: int) -> Array:
+def _diffuse(sums: Float32, links: Int32, smoothness: Float32, sweeps: int) -> Floats:
     """The values that best fit both the votes and their linked neighbours, by Gauss-Seidel sweeps to and fro."""
     values = np.empty(len(sums), f32)
     for i in range(len(sums)):

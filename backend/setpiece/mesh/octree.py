@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.arrays import Bools, Floats, Int32, Int64, Ints
 from ..core.kernels import kernel
-from ..core.values import Array
 
 DEPTH = 19
 _AXES = np.array([1 << 40, 1 << 20, 1], np.int64)
@@ -24,11 +24,11 @@ def _side(level: int) -> int:
     return 1 << (DEPTH - level)
 
 
-def _cell_of(places: Array, level: int) -> Array:
+def _cell_of(places: Int64, level: int) -> Int64:
     return places & ~((_side(level) - 1) * _AXES.sum())
 
 
-def _find(ordered: Array, places: Array) -> tuple[Array, Array]:
+def _find(ordered: Int64, places: Int64) -> tuple[Ints, Bools]:
     """Where the places stand in a sorted array, and whether they do."""
     if not len(ordered):
         return np.zeros(places.shape, int), np.zeros(places.shape, bool)
@@ -40,19 +40,19 @@ def _find(ordered: Array, places: Array) -> tuple[Array, Array]:
 class Cube:
     """The root cell."""
 
-    corner: Array
+    corner: Floats
     side: float
 
     @staticmethod
-    def around(low: Array, high: Array, cell: float) -> Cube:
+    def around(low: Floats, high: Floats, cell: float) -> Cube:
         """With room to spare, and with cells of exactly this size at some level."""
         side = cell * 2 ** float(np.ceil(np.log2(max(1.5 * (high - low).max() / cell, 32))))
         return Cube((low + high - side) / 2, side)
 
-    def points(self, places: Array) -> Array:
+    def points(self, places: Int64) -> Floats:
         return (places[:, None] // _AXES % (1 << 20)) * (self.side / _side(0)) + self.corner
 
-    def wishes(self, points: Array, sizes: Array) -> Array:
+    def wishes(self, points: Floats, sizes: Floats) -> Int64:
         """For each point, the nearest corner of cells of about its size. Its lowest set bit marks the level."""
         levels = np.log2(self.side / sizes).round().clip(4, DEPTH - 1).astype(np.int64)
         sides = 1 << (DEPTH - levels)
@@ -60,7 +60,7 @@ class Cube:
         return np.unique((corners @ _AXES) * sides + sides // 2)
 
 
-def split_cells(wishes: Array) -> list[Array]:
+def split_cells(wishes: Int64) -> list[Int64]:
     """For each level, the sorted cells that have children, such that every wished corner has its eight cells.
 
     Every second level is padded by a cell, so that leaves grow step by step away from the wishes.
@@ -76,7 +76,7 @@ def split_cells(wishes: Array) -> list[Array]:
 
 
 @kernel
-def _link(lattices: Array, size: float, links: Array, sizes: Array) -> None:
+def _link(lattices: Int64, size: float, links: Int32, sizes: Floats) -> None:
     """Join the 27 corners of each split cell along the axes."""
     for lattice in lattices:
         for at in range(27):
@@ -89,7 +89,7 @@ def _link(lattices: Array, size: float, links: Array, sizes: Array) -> None:
 class Grid:
     """The corners of the octree's leaves, and the edges between them."""
 
-    def __init__(self, cube: Cube, wishes: Array) -> None:
+    def __init__(self, cube: Cube, wishes: Int64) -> None:
         self.cube, self.split = cube, split_cells(wishes)
         lattices = [_LATTICE[:, None] * _side(level) + cells for level, cells in enumerate(self.split, 1) if len(cells)]
         self.places = np.unique(np.concatenate(lattices, axis=None))
@@ -99,7 +99,7 @@ class Grid:
             corners = np.ascontiguousarray(np.searchsorted(self.places, lattice).T)
             _link(corners, cube.side / 2**level, self.links, self.sizes)
 
-    def contour(self, values: Array) -> tuple[Array, Array, Array]:
+    def contour(self, values: Floats) -> tuple[Floats, Floats, Int32]:
         """Vertices, their cells' sizes, and the faces of the closed surface around the corners with negative values."""
         inside = values < 0
         for step in _AXES:
@@ -116,7 +116,7 @@ class Grid:
         faces = faces[(faces != np.roll(faces, 1, axis=1)).all(1)]  # a large leaf can be two corners of a quad
         return vertices, (leaves & -leaves) * (2 * self.cube.side / _side(0)), faces.astype(np.int32)
 
-    def _quads(self, distances: Array, inside: Array, axis: int) -> tuple[Array, Array]:
+    def _quads(self, distances: Floats, inside: Bools, axis: int) -> tuple[Int64, Floats]:
         """For each edge that the surface crosses: the four leaves around it (level-marked), and the crossing."""
         starts = np.flatnonzero((self.links[:, axis] >= 0) & (inside != inside[self.links[:, axis]]))
         ends, places = self.links[starts, axis], self.places[starts]
@@ -131,7 +131,7 @@ class Grid:
         return np.where(inside[starts], leaves, leaves[::-1]).T, crossings
 
 
-def _leaves(split: list[Array], level: int, cells: Array) -> Array:
+def _leaves(split: list[Int64], level: int, cells: Int64) -> Int64:
     leaves = cells + _side(level) // 2
     missing = ~_find(split[level - 1], _cell_of(cells, level - 1))[1]
     if level > 1 and missing.any():

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..camera.maps import Plate
-from ..camera.view import View
 from ..core.arrays import Float32, Float64, Int32
 from ..core.kernels import f32, inline, kernel, project
 from ..core.simd import WIDTH, load, store

@@ -12,12 +12,12 @@ import numpy as np
 from ..camera import exposure
 from ..camera.maps import Plate
 from ..camera.view import Picture, View, resize
+from ..core.arrays import Float32, Float64, Floats, Ints, unit
 from ..core.kernels import bilinear, inline, kernel, project
 from ..core.paged import PagedList
 from ..core.raster import rasterise
 from ..core.threads import each
-from ..core.values import Array
-from .topology import unit, vertex_normals
+from .topology import vertex_normals
 
 FEATHER = 7  # pixels over which a photo fades out towards a depth edge or its frame
 CLEARANCE = 2  # pixels around a near object in which a photo says nothing of what is behind
@@ -29,11 +29,11 @@ _BEHIND = 1.012  # a point farther than this times the depth there is hidden
 @dataclass(frozen=True)
 class Sight:
     view: View  # shrunk
-    limit: Array  # (h, w) float32: the inverse depth below which a point is hidden
-    view_weight: Array  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
-    gains: Array  # (h', w', 3) that even out its exposure
+    limit: Float32  # (h, w) float32: the inverse depth below which a point is hidden
+    view_weight: Float32  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
+    gains: Float32  # (h', w', 3) that even out its exposure
 
-    def view_weights(self, vertices: Array, faces: Array) -> tuple[Array, Array]:
+    def view_weights(self, vertices: Floats, faces: Ints) -> tuple[Float32, Float32]:
         """Each face's least and greatest view weight, of its corners and its centre. A hidden point has none."""
         least, most = np.zeros((2, len(faces)), np.float32)
         _view_weights(vertices, faces, self.view.projection, self.limit, self.view_weight, least, most)
@@ -41,7 +41,7 @@ class Sight:
 
 
 @inline
-def view_weight_at(limit: Array, view_weight: Array, column: float, row: float, depth: float) -> float:
+def view_weight_at(limit: Float32, view_weight: Float32, column: float, row: float, depth: float) -> float:
     if not (depth > 0 and 0 <= column < limit.shape[1] and 0 <= row < limit.shape[0]):
         return 0.0
     return bilinear(view_weight, column, row) if depth * limit[np.uint32(row), np.uint32(column)] <= 1 else 0.0
@@ -49,7 +49,7 @@ def view_weight_at(limit: Array, view_weight: Array, column: float, row: float, 
 
 @kernel
 def _view_weights(
-    vertices: Array, faces: Array, projection: Array, limit: Array, view_weight: Array, least: Array, most: Array
+    vertices: Floats, faces: Ints, projection: Float64, limit: Float32, view_weight: Float32, least: Float32, most: Float32
 ) -> None:
     seen = np.empty((len(vertices), 4), np.float32)
     for i in range(len(vertices)):
@@ -75,7 +75,7 @@ def _view_weights(
         least[face], most[face] = (low, high) if turn < 0 else (0.0, _FROM_BEHIND * high)
 
 
-def _look(plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Array) -> tuple[Sight, Picture, Array]:
+def _look(plate: Plate, pixels: int, vertices: Floats, faces: Ints, normals: Floats) -> tuple[Sight, Picture, Floats]:
     """Its sight before exposures are known, and a thumbnail with its depth."""
     view = plate.view.within(pixels)
     inverse_depth, index = rasterise(vertices, faces, view)
@@ -105,7 +105,7 @@ def _look(plate: Plate, pixels: int, vertices: Array, faces: Array, normals: Arr
     return Sight(view, limit, view_weight, np.ones((1, 1, 3), np.float32)), plate.read(small), depth
 
 
-def survey(plates: Sequence[Plate], vertices: Array, faces: Array, pixels: int) -> Sequence[Sight]:
+def survey(plates: Sequence[Plate], vertices: Floats, faces: Ints, pixels: int) -> Sequence[Sight]:
     normals = unit(vertex_normals(vertices, faces)[faces].sum(1)).astype(np.float32)
     looks = PagedList(each(lambda plate: _look(plate, pixels, vertices, faces, normals), plates))
     lights = exposure.even_out([deepcopy(look[1]) for look in looks], [look[2].copy() for look in looks])

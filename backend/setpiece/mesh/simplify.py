@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..core.arrays import Bools, Float32, Float64, Floats, Ints
 from ..core.kernels import inline, kernel
-from ..core.values import Array
 from ..core.vectors import Vector, cross, dot, mix, plus, row
 from .topology import borders, compact, fans
 
@@ -17,7 +17,7 @@ EVENNESS = 2e-4  # a pull towards where vertices were, which keeps triangles on 
 BORDER = 2.0  # the weight of keeping an open edge in place, against that of keeping the surface
 
 
-def simplify(vertices: Array, cells: Array, faces: Array, budget: int) -> tuple[Array, Array]:
+def simplify(vertices: Floats, cells: Floats, faces: Ints, budget: int) -> tuple[Floats, Ints]:
     """Vertices and at most `budget` faces."""
     faces, vertices, cells = compact(faces, vertices.astype(np.float64), cells.astype(np.float64))
     quadrics, on_border = _quadrics(vertices, cells, faces, borders(faces))
@@ -35,7 +35,7 @@ def simplify(vertices: Array, cells: Array, faces: Array, budget: int) -> tuple[
 
 
 @inline
-def _add_plane(quadrics: Array, vertex: int, normal: Vector, point: Vector, weight: float) -> None:
+def _add_plane(quadrics: Float64, vertex: int, normal: Vector, point: Vector, weight: float) -> None:
     """A quadric is the three rows of A, then b, then c, of x A x + 2 b x + c."""
     offset = -dot(normal, point)
     for i in range(3):
@@ -51,7 +51,7 @@ def _normal(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @kernel
-def _quadrics(vertices: Array, cells: Array, faces: Array, open_edges: Array) -> tuple[Array, Array]:
+def _quadrics(vertices: Floats, cells: Floats, faces: Ints, open_edges: Ints) -> tuple[Float64, Bools]:
     quadrics, on_border = np.zeros((len(vertices), 13)), np.zeros(len(vertices), np.bool_)
     for vertex in range(len(vertices)):
         for axis in ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)):
@@ -77,7 +77,7 @@ def _quadrics(vertices: Array, cells: Array, faces: Array, open_edges: Array) ->
 
 
 @inline
-def _part(quadrics: Array, a: int, b: int, at: int) -> Vector:
+def _part(quadrics: Float64, a: int, b: int, at: int) -> Vector:
     return (
         quadrics[a, at] + quadrics[b, at],
         quadrics[a, at + 1] + quadrics[b, at + 1],
@@ -86,7 +86,7 @@ def _part(quadrics: Array, a: int, b: int, at: int) -> Vector:
 
 
 @inline
-def _best_place(vertices: Array, quadrics: Array, a: int, b: int) -> tuple[Vector, float]:
+def _best_place(vertices: Floats, quadrics: Float64, a: int, b: int) -> tuple[Vector, float]:
     """The point of the edge with the least error, and that error."""
     start, along = row(vertices, a), plus(row(vertices, b), -1.0, row(vertices, a))
     x, y, z, linear = (
@@ -103,7 +103,7 @@ def _best_place(vertices: Array, quadrics: Array, a: int, b: int) -> tuple[Vecto
 
 
 @kernel
-def _costs(vertices: Array, quadrics: Array, faces: Array, on_border: Array) -> Array:
+def _costs(vertices: Floats, quadrics: Float64, faces: Ints, on_border: Bools) -> Float32:
     """For each half-edge; infinite for one of each two that are twins."""
     costs = np.full(faces.size, np.inf, np.float32)
     for edge in range(faces.size):
@@ -115,8 +115,8 @@ def _costs(vertices: Array, quadrics: Array, faces: Array, on_border: Array) -> 
 
 @kernel
 def _is_safe(
-    a: int, b: int, place: Vector, vertices: Array, faces: Array, alive: Array, on_border: Array,
-    starts: Array, edges: Array, marks: Array, stamp: int,
+    a: int, b: int, place: Vector, vertices: Floats, faces: Ints, alive: Bools, on_border: Bools,
+    starts: Ints, edges: Ints, marks: Ints, stamp: int,
 ) -> bool:  # fmt: skip
     """No face would flip, and the surface would not be pinched."""
     shared = common = 0
@@ -143,8 +143,8 @@ def _is_safe(
 
 @kernel
 def _collapse(
-    order: Array, vertices: Array, quadrics: Array, faces: Array, on_border: Array, excess: int, careful: bool
-) -> Array:
+    order: Ints, vertices: Floats, quadrics: Float64, faces: Ints, on_border: Bools, excess: int, careful: bool
+) -> Bools:
     """Collapse these half-edges in place, each vertex once at most. Returns which faces are left."""
     starts, edges = fans(faces, len(vertices))
     alive, moved, marks = np.ones(len(faces), np.bool_), np.zeros(len(vertices), np.bool_), np.full(len(vertices), -1)

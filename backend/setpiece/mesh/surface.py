@@ -10,10 +10,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ..camera.maps import DepthMap, Plate
+from ..core.arrays import Bools, Floats, Int64
 from ..core.effort import Effort
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array, Surface
+from ..core.values import Surface
 from ..errors import InputError
 from ..events import Advance
 from . import tidy
@@ -34,14 +35,14 @@ MOST_WISHES = 1.3
 class Box:
     numbers: Sequence[float]  # as Options.box
 
-    def holds(self, points: Array, margin: Array | float = 0.0) -> Array:
+    def holds(self, points: Floats, margin: Floats | float = 0.0) -> Bools:
         centre, size, degrees = np.reshape(self.numbers, (3, 3))
         local = (points - centre) @ Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
         return (np.abs(local) - size / 2).max(1) <= margin
 
 
-def _wishes(field: Field, box: Box | None) -> tuple[Cube, Array]:
-    def samples(index: int) -> tuple[Array, Array]:
+def _wishes(field: Field, box: Box | None) -> tuple[Cube, Int64]:
+    def samples(index: int) -> tuple[Floats, Floats]:
         points, sizes = field.samples(index)
         inside = box.holds(points, sizes) if box else np.s_[:]
         return points[inside], sizes[inside]
@@ -62,7 +63,7 @@ def _nothing(box: Box | None) -> InputError:
     )
 
 
-def _contour(field: Field, budget: int, box: Box | None) -> tuple[Array, Array, Array]:
+def _contour(field: Field, budget: int, box: Box | None) -> tuple[Floats, Floats, Floats]:
     """Vertices, their cells' sizes and faces: the closed surface between inside and outside."""
     cube, wishes = _wishes(field, box)
     if (excess := len(wishes) / (MOST_WISHES * max(budget, 100_000))) > 1:

@@ -14,17 +14,17 @@ from scipy.sparse import csgraph
 
 from ..camera.maps import Plate
 from ..camera.view import View, resize
+from ..core.arrays import Bools, Float32, Float64, Floats, Int32, UInt8
 from ..core.effort import Effort
 from ..core.kernels import bilinear, f32, inline, kernel, project
 from ..core.raster import rasterise
 from ..core.threads import few_at_a_time, spread
-from ..core.values import Array, Mesh, Surface
+from ..core.values import Mesh, Surface
 from ..events import Advance
 from .atlas import MARGIN, choose_photos, lay_out, shortlist
 from .sight import survey, view_weight_at
 from .tidy import neighbours, relaxed
-from .topology import half_edges
-from .topology import sums as group_sums
+from .topology import group_sums, half_edges
 
 WORTH_BLENDING = 0.6  # of the best photo's view weight: to the eighth power, less adds nothing that shows
 
@@ -39,11 +39,11 @@ def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Ad
     texels, depths, size = lay_out(views, labels[seen], vertices, faces, side)
     advance(0.3)
 
-    def blended() -> Array:
+    def blended() -> UInt8:
         owners, to_world = _owners(texels, depths, *size), _texel_to_world(texels, vertices[faces])
         sums = np.zeros((*owners.shape, 4), f32)
 
-        def prepare(index: int) -> tuple[Array, Array]:
+        def prepare(index: int) -> tuple[Bools, UInt8]:
             wanted = sights[index].view_weights(vertices, faces)[1] > WORTH_BLENDING * best
             return wanted, plates[index].read(views[index]).pixels
 
@@ -64,7 +64,7 @@ def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Ad
     return Mesh(surface, (uvs / texture.shape[1::-1]).astype(f32), texture)
 
 
-def _spread_colours(surface: Surface, seen: Array, corner_colours: Array) -> Array:
+def _spread_colours(surface: Surface, seen: Bools, corner_colours: Floats) -> Floats:
     """A colour for each vertex: that of its seen faces' corners, or else one that blends the nearest such."""
     count, corners = len(surface.vertices), surface.faces[seen].ravel()
     uses, links = np.bincount(corners, minlength=count), neighbours(half_edges(surface.faces[~seen]), count)
@@ -73,7 +73,7 @@ def _spread_colours(surface: Surface, seen: Array, corner_colours: Array) -> Arr
     return relaxed(colours[nearest.clip(0)], links, 0.8 * (uses == 0), 30)
 
 
-def _swatches(colours: Array, width: int) -> tuple[Array, Array]:
+def _swatches(colours: Floats, width: int) -> tuple[UInt8, Floats]:
     """A strip with two by two texels for each face's corner colours (m, 3, 3), and those corners' places in it."""
     rows, columns = np.divmod(np.arange(len(colours)), width // 2)
     places = 2 * np.column_stack([columns, rows])[:, None] + [[0, 0], [1, 0], [0, 1], [1, 1]]
@@ -83,7 +83,7 @@ def _swatches(colours: Array, width: int) -> tuple[Array, Array]:
     return strip, places[:, :3] + 0.5
 
 
-def _owners(texels: Array, depths: Array, width: int, height: int) -> Array:
+def _owners(texels: Floats, depths: Floats, width: int, height: int) -> Int32:
     """The face of each texel, out into the margins; -1 for none. Where a patch overlaps itself, the nearer face."""
     away = 1 + 0.01 * np.log(depths.clip(1e-9) / depths.max()).clip(-20).reshape(-1, 1)
     points = np.column_stack([texels.reshape(-1, 2), np.ones(depths.size)]) * away
@@ -97,7 +97,7 @@ def _owners(texels: Array, depths: Array, width: int, height: int) -> Array:
     return owners
 
 
-def _texel_to_world(texels: Array, corners: Array) -> Array:
+def _texel_to_world(texels: Floats, corners: Floats) -> Float32:
     """(m, 11): a face's first corner in texels; then in the world that corner and a texel's steps along x and y."""
     (ax, ay), (bx, by) = (texels[:, 1:] - texels[:, :1]).transpose(1, 2, 0)[..., None]
     a, b = (corners[:, 1:] - corners[:, :1]).transpose(1, 0, 2)
@@ -117,7 +117,7 @@ def _cubic(share: float) -> tuple[float, float, float, float]:
 
 
 @inline
-def _colour(pixels: Array, column: float, row: float) -> tuple[float, float, float]:
+def _colour(pixels: UInt8, column: float, row: float) -> tuple[float, float, float]:
     height, width, _ = pixels.shape
     left, top = int(column + 0.5) - 1, int(row + 0.5) - 1
     across, down = _cubic(column - 0.5 - left), _cubic(row - 0.5 - top)
@@ -133,8 +133,8 @@ def _colour(pixels: Array, column: float, row: float) -> tuple[float, float, flo
 
 @kernel
 def _blend(
-    start: int, stop: int, owners: Array, wanted: Array, best: Array, to_world: Array,
-    projection: Array, limit: Array, view_weight: Array, pixels: Array, gains: Array, sums: Array,
+    start: int, stop: int, owners: Int32, wanted: Bools, best: Float32, to_world: Float32,
+    projection: Float64, limit: Float32, view_weight: Float32, pixels: UInt8, gains: Float32, sums: Float32,
 ) -> None:  # fmt: skip
     """Add one photo's weighted colour and its weight to rows of `sums` (h, w, 4)."""
     zoom_x, zoom_y = pixels.shape[1] / limit.shape[1], pixels.shape[0] / limit.shape[0]
@@ -160,7 +160,7 @@ def _blend(
                 sums[y, x, 3] += weight
 
 
-def _averaged(sums: Array) -> Array:
+def _averaged(sums: Float32) -> UInt8:
     """8-bit colours, with alpha where any photo had weight."""
     texture = np.empty(sums.shape, np.uint8)
 
@@ -173,7 +173,7 @@ def _averaged(sums: Array) -> Array:
     return texture
 
 
-def _filled(image: Array) -> Array:
+def _filled(image: UInt8) -> UInt8:
     """Give the texels that have no alpha the colour around them, so that distant views do not darken patch edges."""
     height, width = image.shape[:2]
     if max(height, width) > 1:

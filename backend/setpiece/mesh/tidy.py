@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import coo_matrix, csr_matrix
 
-from ..core.values import Array
+from ..core.arrays import Bools, Floats, Ints
 from .topology import area_normals, borders, components, half_edges, twins
 
 SMALLEST_PIECE = 0.004  # of the largest, counted in faces, which makes it a share of the picture
@@ -13,13 +13,13 @@ LARGEST_HOLE = 0.3  # its area over its squared distance from the nearest camera
 BAY = 4  # faces: a gap in the outline that is twice as wide is closed like a hole
 
 
-def neighbours(pairs: Array, count: int) -> csr_matrix:
+def neighbours(pairs: Ints, count: int) -> csr_matrix:
     """(count, count): ones between the things that `pairs` (n, 2) join."""
     rows, columns = np.concatenate([pairs, pairs[:, ::-1]]).T
     return coo_matrix((np.ones(len(rows), np.float32), (rows, columns)), (count, count)).tocsr()
 
 
-def relaxed(vertices: Array, links: csr_matrix, rates: Array | float, rounds: int) -> Array:
+def relaxed(vertices: Floats, links: csr_matrix, rates: Floats | float, rounds: int) -> Floats:
     """Move each vertex by its rate towards the mean of those that it is linked to."""
     counts = links @ np.ones(len(vertices))
     moving = np.flatnonzero(rates * counts)
@@ -29,14 +29,14 @@ def relaxed(vertices: Array, links: csr_matrix, rates: Array | float, rounds: in
     return vertices
 
 
-def _large(pairs: Array, kept: Array, weights: Array) -> Array:
+def _large(pairs: Ints, kept: Bools, weights: Floats) -> Bools:
     """The kept faces that belong to a piece of some weight."""
     pieces = components(pairs[kept[pairs].all(1)], len(kept))
     sizes = np.bincount(pieces, weights * kept)
     return kept & (sizes[pieces] > SMALLEST_PIECE * sizes.max(initial=0))
 
 
-def worth_keeping(vertices: Array, faces: Array, measured: Array, shown: Array, within: Array, distances: Array) -> Array:
+def worth_keeping(vertices: Floats, faces: Ints, measured: Bools, shown: Bools, within: Bools, distances: Floats) -> Bools:
     """Which faces stay: those that are `shown`, and the holes among them, but no small or unmeasured piece.
 
     Only faces `within` the box can stay. `distances` are the vertices' from the nearest camera.
@@ -53,6 +53,6 @@ def worth_keeping(vertices: Array, faces: Array, measured: Array, shown: Array, 
     return _large(pairs, ~beyond & within, measured * 1.0)
 
 
-def smooth_borders(vertices: Array, faces: Array) -> Array:
+def smooth_borders(vertices: Floats, faces: Ints) -> Floats:
     """Take the cells' steps out of the open edges."""
     return relaxed(vertices, neighbours(half_edges(faces)[borders(faces)], len(vertices)), 0.5, 4)

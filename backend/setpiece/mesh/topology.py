@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_matrix, csgraph
 
+from ..core.arrays import Bools, Floats, Int32, Ints, Numbers, unit
 from ..core.kernels import inline, kernel
-from ..core.values import Array
 
 
-def components(pairs: Array, count: int) -> Array:
+def components(pairs: Ints, count: int) -> Int32:
     """A label for each of `count` things, equal for those that `pairs` (n, 2) join."""
     graph = coo_matrix((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
     return csgraph.connected_components(graph, directed=False)[1]
 
 
-def half_edges(faces: Array) -> Array:
+def half_edges(faces: Ints) -> Ints:
     """(3m, 2); face i has rows 3i to 3i + 2."""
     return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
 
 
 @kernel
-def fans(faces: Array, count: int) -> tuple[Array, Array]:
+def fans(faces: Ints, count: int) -> tuple[Int32, Int32]:
     """The half-edges that leave vertex v are `edges[starts[v] : starts[v + 1]]`."""
     starts, edges = np.zeros(count + 2, np.int32), np.empty(faces.size, np.int32)
     for vertex in faces.ravel():
@@ -42,7 +42,7 @@ def _next(edge: int) -> int:
 
 
 @kernel
-def _pair(corners: Array, starts: Array, edges: Array, twin: Array) -> None:
+def _pair(corners: Ints, starts: Ints, edges: Ints, twin: Int32) -> None:
     for edge in range(len(corners)):
         end = corners[_next(edge)]
         for slot in range(starts[end], starts[end + 1]):
@@ -51,27 +51,27 @@ def _pair(corners: Array, starts: Array, edges: Array, twin: Array) -> None:
                 twin[edge], twin[other] = other, edge
 
 
-def opposites(faces: Array) -> Array:
+def opposites(faces: Ints) -> Int32:
     """For each half-edge, one that runs the other way, or -1."""
     faces, twin = np.ascontiguousarray(faces, np.int32), np.full(faces.size, -1, np.int32)
     _pair(faces.ravel(), *fans(faces, int(faces.max(initial=0)) + 1), twin)
     return twin
 
 
-def twins(faces: Array) -> Array:
+def twins(faces: Ints) -> Ints:
     """(n, 2) pairs of half-edges that join the same two vertices."""
     twin = opposites(faces)
     first = np.flatnonzero(twin > np.arange(len(twin)))
     return np.column_stack([first, twin[first]])
 
 
-def borders(faces: Array) -> Array:
+def borders(faces: Ints) -> Ints:
     """The half-edges that have no twin."""
     return np.flatnonzero(opposites(faces) < 0)
 
 
 @kernel
-def _part_sheets(corners: Array, twin: Array) -> None:
+def _part_sheets(corners: Ints, twin: Int32) -> None:
     """Where the walk around a vertex passes one neighbour twice, pair the two edges the other way, which parts it."""
     for edge in range(len(corners)):
         other: Any = np.int64(edge)
@@ -83,7 +83,7 @@ def _part_sheets(corners: Array, twin: Array) -> None:
                 other = edge
 
 
-def unpinch(faces: Array, *per_vertex: Array) -> tuple[Array, ...]:
+def unpinch(faces: Ints, *per_vertex: Numbers) -> tuple[Numbers, ...]:
     """Give each sheet that meets others at a vertex or an edge its own vertices. Returns as `compact` does."""
     twin = opposites(faces)
     _part_sheets(faces.ravel(), twin)
@@ -94,7 +94,7 @@ def unpinch(faces: Array, *per_vertex: Array) -> tuple[Array, ...]:
     return corners.reshape(-1, 3), *(values[origins] for values in per_vertex)
 
 
-def sound(vertices: Array, faces: Array) -> Array:
+def sound(vertices: Floats, faces: Ints) -> Bools:
     """Which faces have three corners and no edge of more than two faces, once equal vertices are joined."""
     faces = np.unique(np.ascontiguousarray(vertices).view(f"V{vertices[0].nbytes}"), return_inverse=True)[1].ravel()[faces]
     first, second = half_edges(faces).astype(np.int64).T
@@ -102,26 +102,22 @@ def sound(vertices: Array, faces: Array) -> Array:
     return ((uses[edge] <= 2) & (first != second)).reshape(-1, 3).all(1)
 
 
-def area_normals(vertices: Array, faces: Array) -> Array:
+def area_normals(vertices: Floats, faces: Ints) -> Floats:
     """Each face's normal, as long as twice its area."""
     first = vertices[faces[:, 0]]
     return np.cross(vertices[faces[:, 1]] - first, vertices[faces[:, 2]] - first)
 
 
-def sums(groups: Array, values: Array, count: int) -> Array:
+def group_sums(groups: Ints, values: Floats, count: int) -> Floats:
     """(count, k) sums of the rows of `values` (n, k)."""
     return np.column_stack([np.bincount(groups, column, count) for column in values.T])
 
 
-def unit(vectors: Array) -> Array:
-    return vectors / (np.sqrt(np.einsum("...k,...k->...", vectors, vectors))[..., None] + 1e-30)
+def vertex_normals(vertices: Floats, faces: Ints) -> Floats:
+    return unit(group_sums(faces.ravel(), area_normals(vertices, faces).repeat(3, 0), len(vertices)))
 
 
-def vertex_normals(vertices: Array, faces: Array) -> Array:
-    return unit(sums(faces.ravel(), area_normals(vertices, faces).repeat(3, 0), len(vertices)))
-
-
-def compact(faces: Array, *per_vertex: Array) -> tuple[Array, ...]:
+def compact(faces: Ints, *per_vertex: Numbers) -> tuple[Numbers, ...]:
     """The faces and the vertex arrays, without the vertices that no face uses."""
     used = np.bincount(faces.ravel(), minlength=len(per_vertex[0])) > 0
     return (np.cumsum(used, dtype=np.int32) - 1)[faces], *(values[used] for values in per_vertex)

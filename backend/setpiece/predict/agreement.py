@@ -9,10 +9,10 @@ import numpy as np
 
 from ..camera.covisibility import Covisibility
 from ..camera.maps import DepthMap
+from ..core.arrays import Bools, Float32, Float64, Floats
 from ..core.kernels import kernel, project
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array
 
 NEAR_WITNESSES, FAR_WITNESSES = 7, 5  # the nearest photos tend to make the same mistake
 # Errors are shares of the depth. A pixel this sure stands unless others see through it; the rest need a second view.
@@ -22,8 +22,8 @@ SECONDED = 0.7  # the support that the rest need; a witness as sure as the pixel
 
 @kernel
 def _testify(
-    points: Array, error: Array, projection: Array, their_depth: Array, their_error: Array, their_background: Array,
-    support: Array, doubt: Array,
+    points: Floats, error: Float32, projection: Float64, their_depth: Float32, their_error: Float32, their_background: Bools,
+    support: Float32, doubt: Float32,
 ) -> None:  # fmt: skip
     """Add another map's word to `support` where it puts the surface at the point, and to `doubt` where beyond it."""
     for y in range(error.shape[0]):
@@ -42,7 +42,7 @@ def _testify(
                 doubt[y, x] += weight
 
 
-def witnesses(index: int, covisibility: Covisibility, points: Array) -> list[int]:
+def witnesses(index: int, covisibility: Covisibility, points: Floats) -> list[int]:
     sample = points[:: len(points) // 16 + 1, :: points.shape[1] // 16 + 1].reshape(-1, 3)
     sight = sample - covisibility.centres[index]
 

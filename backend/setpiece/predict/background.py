@@ -5,19 +5,22 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ..core.values import Array
+from ..core.arrays import Bools, Float32, Floats, UInt8
 
 UNSURE = 0.02  # of the depth
-SAME_COLOUR, OTHER_COLOUR = 8.0, 50.0  # 8-bit levels
+SAME_COLOUR, OTHER_COLOUR = 8.0, 50.0  # 8-bit levels from the background around
 
 
-def _around(image: Array, share: int) -> Array:
+def _around(image: Floats, share: int) -> Floats:
     """The mean over a square of one `share`th of the longer side."""
     return cv2.blur(image, (max(image.shape[:2]) // share + 1,) * 2)
 
 
-def grow_background(background: Array, error: Array, pixels: Array) -> Array:
-    """Add what lies near the background and has either an unsure depth or the background's very colour."""
+def grow_background(background: Bools, error: Float32, pixels: UInt8) -> Bools:
+    """Add what lies near the background and has either an unsure depth or the background's very colour.
+
+    What has quite another colour is an object that the network could not match, and not background.
+    """
     if not background.any():
         return background
     mask, colours = background.astype(np.float32), pixels.astype(np.float32)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from ..core.arrays import Float32, Floats, Int32, Ints, UInt8
 from ..core.kernels import f32, inline, kernel
 from ..core.threads import spread
-from ..core.values import Array
 from .stereo import Level
 
 WINDOW = 5
@@ -19,13 +19,13 @@ _PAD = WINDOW // 2
 _LEVELS = 65535  # sources are held in 16 bits, so that one load brings two neighbours
 
 
-def window_moments(grey: Array) -> tuple[Array, Array]:
+def window_moments(grey: Float32) -> tuple[Float32, Float32]:
     """The mean and the variance (with NOISE) of each pixel's window."""
     mean, square = (cv2.blur(x, (WINDOW, WINDOW), borderType=cv2.BORDER_REPLICATE) for x in (grey, np.square(grey)))
     return mean, np.maximum(square - mean * mean, 0) + f32(NOISE)
 
 
-def match(level: Level, surfaces: Array, offsets: Array) -> Array:
+def match(level: Level, surfaces: Floats, offsets: Floats) -> UInt8:
     """Costs (surfaces * offsets, 2, h, w) uint8 of each disparity map (n, h, w), shifted by each offset.
 
     A source's mismatch is 1 - ZNCC, at most 1, with the window following the surface. The two channels are the root of
@@ -46,8 +46,8 @@ def match(level: Level, surfaces: Array, offsets: Array) -> Array:
 
 @kernel
 def _match(
-    start: int, stop: int, padded: Array, mean: Array, scale: Array, packed: Array, sizes: Array, warps: Array,
-    surfaces: Array, offsets: Array, costs: Array,
+    start: int, stop: int, padded: Float32, mean: Float32, scale: Float32, packed: Ints, sizes: Int32, warps: Float32,
+    surfaces: Floats, offsets: Floats, costs: UInt8,
 ) -> None:  # fmt: skip
     height, width = mean.shape
     warped, inside = np.empty_like(padded), np.empty((height, width), f32)
@@ -71,8 +71,8 @@ def _match(
 
 @kernel
 def _warp(
-    packed: Array, source_height: int, source_width: int, warp: Array, surface: Array, offset: float,
-    warped: Array, inside: Array,
+    packed: Ints, source_height: int, source_width: int, warp: Float32, surface: Float32, offset: float,
+    warped: Float32, inside: Float32,
 ) -> None:  # fmt: skip
     """Fill `warped` (h + 4, w + 4) with the source as the reference sees it, and `inside` (h, w) with 1 or 0.
 
@@ -125,12 +125,12 @@ def _between(pair: int, share: float) -> float:
 
 
 @inline
-def _window_sum(row: Array, x: int) -> float:
+def _window_sum(row: Float32, x: int) -> float:
     return (row[x] + row[x + 1] + row[x + 2] + row[x + 3] + row[x + 4]) * f32(1 / WINDOW**2)
 
 
 @kernel
-def _correlate(padded: Array, mean: Array, scale: Array, warped: Array, inside: Array, tally: Array) -> None:
+def _correlate(padded: Float32, mean: Float32, scale: Float32, warped: Float32, inside: Float32, tally: Float32) -> None:
     """Add one source's mismatches to `tally` (4, h, w)."""
     height, width = mean.shape
     length = width + 2 * _PAD

@@ -11,10 +11,11 @@ import torch
 
 from ..camera.maps import DepthMap, Plate
 from ..camera.view import Picture
+from ..core.arrays import Numbers
 from ..core.effort import Effort
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array, Solve
+from ..core.values import Solve
 from ..errors import InputError
 from ..events import Advance, within
 from .agreement import cross_check
@@ -67,7 +68,7 @@ def depth_map(network: Network, index: int, stereo: Stereo, plate: Plate | None 
     level, detail = network(stereo, doublings)
     view, disparity = level.picture.view, detail.disparity.clamp(min=1e-3)
 
-    def array(tensor: torch.Tensor, kind: torch.dtype = torch.float32) -> Array:
+    def array(tensor: torch.Tensor, kind: torch.dtype = torch.float32) -> Numbers:
         return tensor[0].permute(1, 2, 0).squeeze(2).to(kind).contiguous().cpu().numpy()
 
     facing = -np.einsum("yxk,yxk->yx", array(detail.normal), view.rays())

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..camera.maps import UNKNOWN, DepthMap, Plate
 from ..camera.view import View
+from ..core.arrays import Floats
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array, Solve
+from ..core.values import Solve
 from ..events import Advance
 from ..pretrained.chunks import PICTURE_SIDE, grid, sure_depth
 from ..pretrained.corrections import CORRECTIONS, basis, depth_at, explains, fit_corrections, scatter
@@ -42,19 +43,19 @@ class _Relief:
     plate: int
     view: View
     guess: Guess
-    depth: Array  # NaN where the model is unsure
-    shares: Array
-    levels: Array
-    corrections: Array = field(default_factory=lambda: np.zeros(CORRECTIONS))
+    depth: Floats  # NaN where the model is unsure
+    shares: Floats
+    levels: Floats
+    corrections: Floats = field(default_factory=lambda: np.zeros(CORRECTIONS))
 
     @property
-    def misses(self) -> Array:
+    def misses(self) -> Floats:
         return self.levels - depth_at(self.depth, self.shares)
 
-    def levels_at(self, shares: Array) -> Array:
+    def levels_at(self, shares: Floats) -> Floats:
         return depth_at(self.depth, shares) + basis(shares) @ self.corrections
 
-    def points(self, side: int) -> Array:
+    def points(self, side: int) -> Floats:
         """(side², 3) NaN where it has no depth."""
         depth = np.exp(self.levels_at(grid(side, side))).reshape(side, side)
         return self.view.resized(side, side).lift(depth).reshape(-1, 3)
@@ -118,7 +119,7 @@ class Filling:
             advance((done + 1) / len(chunks))
 
 
-def _seen_in(view: View, points: Array) -> tuple[Array, Array]:
+def _seen_in(view: View, points: Floats) -> tuple[Floats, Floats]:
     """Shares of its sides and logarithms of depth; NaN behind it."""
     xy, depth = view.project(points)
     depth = np.where(depth > 0, depth, np.nan)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..camera.maps import DepthMap
 from ..camera.view import View, resize
-from ..core.values import Array
+from ..core.arrays import Bools, Floats
 from .agreement import SURE
 from .depth_maps import GRAZING
 from .gaussians import STEEPEST
@@ -21,7 +21,7 @@ _SEAM_STEP = 0.05  # the largest step that is a seam, and not an edge
 _SKETCH_SHRINK = 4
 
 
-def modelled(plate: int, view: View, depth: Array, sure: Array, error: float) -> DepthMap:
+def modelled(plate: int, view: View, depth: Floats, sure: Bools, error: float) -> DepthMap:
     """At the size of `view`. Pixels that hang between two surfaces are not trusted, which cuts the mesh there."""
     middle, size = np.median(depth[sure]), (view.width, view.height)
     sky = cv2.morphologyEx((~sure & (depth > _FAR * middle)).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
@@ -52,7 +52,7 @@ def modelled(plate: int, view: View, depth: Array, sure: Array, error: float) ->
     )
 
 
-def filled(bundled: DepthMap, model: DepthMap, backed: Array) -> DepthMap:
+def filled(bundled: DepthMap, model: DepthMap, backed: Bools) -> DepthMap:
     """The model's depth where the network's is unsure. Its background gives way only where others back the model."""
     share = np.where(bundled.trusted, ((bundled.error - UNSURE) / (LOST - UNSURE)).clip(0, 1), np.float32(1))
     share *= model.trusted & (~bundled.background | backed)
@@ -74,7 +74,7 @@ def filled(bundled: DepthMap, model: DepthMap, backed: Array) -> DepthMap:
     )
 
 
-def _spread(image: Array) -> Array:
+def _spread(image: Floats) -> Floats:
     height, width = image.shape
     small = resize(image, max(1, width // _SKETCH_SHRINK), max(1, height // _SKETCH_SHRINK))
     return cv2.resize(cv2.GaussianBlur(small, (0, 0), _SEAM * max(small.shape)), (width, height))

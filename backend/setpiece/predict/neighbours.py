@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from ..camera.covisibility import Covisibility
 from ..camera.view import View
-from ..core.values import Array
+from ..core.arrays import Floats, Ints
 
 SOURCES = 4
 # Sight lines this many degrees apart fix depth well and still see a patch alike.
@@ -25,11 +25,11 @@ class Plan:
 
     reference: int
     sources: tuple[int, ...]
-    ties: Array  # (n, 3) in its frame
-    covers: Array  # (views, probes) float16: how far each other view could stand in for it, across its frame
+    ties: Floats  # (n, 3) in its frame
+    covers: Floats  # (views, probes) float16: how far each other view could stand in for it, across its frame
 
 
-def _probes(view: View, ties: Array) -> Array:
+def _probes(view: View, ties: Floats) -> Floats:
     """Points spread evenly over the frame, each as deep as the nearest tie point: plain parts count too."""
     pixels, depth = view.project(ties[:: len(ties) // 500 + 1])
     grid = view.resized(*_GRID)
@@ -38,7 +38,7 @@ def _probes(view: View, ties: Array) -> Array:
     return grid.lift(depth[nearest].reshape(_GRID)).reshape(-1, 3)
 
 
-def most_useful(worth: Array, sides: Array, count: int, least: float) -> tuple[int, ...]:
+def most_useful(worth: Floats, sides: Floats, count: int, least: float) -> tuple[int, ...]:
     """Greedily, the views that add the most: from a new side, and on parts that are not yet covered."""
     left, chosen = worth.copy(), list[int]()
     while len(chosen) < count and left.sum(1).max() > least * worth.sum(1).max():
@@ -49,7 +49,7 @@ def most_useful(worth: Array, sides: Array, count: int, least: float) -> tuple[i
     return tuple(chosen)
 
 
-def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Plan]:
+def plan(views: Sequence[View], points: Floats, seen: Sequence[Ints]) -> list[Plan]:
     """A plan for each view that has tie points and a neighbour. `seen` holds each view's indices into `points`."""
     covisibility, plans = Covisibility(views), []
     starts = np.cumsum([0, *map(len, seen)])

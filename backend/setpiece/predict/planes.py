@@ -14,9 +14,9 @@ import numpy as np
 
 from ..camera.maps import UNKNOWN, DepthMap
 from ..camera.view import resize
+from ..core.arrays import Float32, Floats
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array
 
 SAMPLES, TRIALS, MOST_PLANES = 12_000, 200, 12
 SMALLEST = 0.025  # of the samples
@@ -28,10 +28,10 @@ ALIGNED = 0.85  # the cosine between their normals
 _SHRINK = 4  # pixels are judged in squares of this side
 
 
-def _samples(maps: Sequence[DepthMap]) -> tuple[Array, Array, Array]:
+def _samples(maps: Sequence[DepthMap]) -> tuple[Floats, Floats, Floats]:
     """Fairly sure points, their normals, and how far from a plane each may lie."""
 
-    def of(m: DepthMap) -> tuple[Array, Array, Array]:
+    def of(m: DepthMap) -> tuple[Floats, Floats, Floats]:
         every = np.s_[:: (step := int(np.sqrt(m.depth.size * len(maps) / SAMPLES)) + 1), ::step]
         keep = m.trusted[every] & (m.error[every] < 0.02)
         rays, depth = m.view.rays()[every][keep], m.depth[every][keep]
@@ -43,15 +43,15 @@ def _samples(maps: Sequence[DepthMap]) -> tuple[Array, Array, Array]:
     return points, normals, slack
 
 
-def find_planes(points: Array, normals: Array, slack: Array) -> Array:
+def find_planes(points: Floats, normals: Floats, slack: Floats) -> Floats:
     """(n, 4) planes, largest first, as a unit normal and the offset that makes the product with (point, 1) zero."""
-    rng, least, found = np.random.default_rng(0), max(30, SMALLEST * len(points)), list[Array]()
+    rng, least, found = np.random.default_rng(0), max(30, SMALLEST * len(points)), list[Floats]()
 
-    def on(planes: Array, widen: float = 1) -> Array:
+    def on(planes: Floats, widen: float = 1) -> Floats:
         near = np.abs(planes[..., :3] @ points.T + planes[..., 3:]) < widen * slack
         return near & (planes[..., :3] @ normals.T > ALIGNED)
 
-    def refitted(plane: Array) -> Array:
+    def refitted(plane: Float32) -> Floats:
         for widen in (3, 2, 1, 1, 1):
             if (members := on(plane, widen)).sum() > 3:
                 weights = 1 / (slack[members] + np.median(slack[members])) ** 2
@@ -73,7 +73,7 @@ def find_planes(points: Array, normals: Array, slack: Array) -> Array:
     return np.reshape(found, (-1, 4))
 
 
-def _laid_on(m: DepthMap, planes: Array) -> DepthMap:
+def _laid_on(m: DepthMap, planes: Floats) -> DepthMap:
     offsets = planes[:, :3] @ m.view.centre + planes[:, 3]
     normals = (planes[offsets > 0, :3] @ m.view.rotation.T).astype(np.float32)
     if not len(normals):

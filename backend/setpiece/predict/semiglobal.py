@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..core.arrays import Float32, Int16
 from ..core.kernels import f32, inline, kernel
-from ..core.values import Array
 from .costs import match
 from .stereo import Level
 
@@ -20,7 +20,7 @@ _WALL = 10000  # beyond the first and the last plane
 i16 = np.int16
 
 
-def sweep(level: Level) -> tuple[Array, Array]:
+def sweep(level: Level) -> tuple[Float32, Float32]:
     """The best disparity (h, w), and (h, w, CUES) signs of whether it is right, each of a size near one."""
     height, width = level.grey.shape
     costs = match(level, level.tilt[None], np.arange(level.planes))
@@ -33,7 +33,7 @@ def sweep(level: Level) -> tuple[Array, Array]:
 
 
 @kernel
-def aggregate(volume: Array, grey: Array) -> Array:
+def aggregate(volume: Int16, grey: Float32) -> Int16:
     """The sum of the cheapest paths from left, right, above and below, for costs (h, w, planes) int16."""
     height, width, planes = volume.shape
     total = np.zeros_like(volume)
@@ -53,7 +53,7 @@ def aggregate(volume: Array, grey: Array) -> Array:
 
 
 @inline
-def _extend(volume: Array, total: Array, y: int, x: int, paths: Array, path: int, last: int, contrast: float) -> None:
+def _extend(volume: Int16, total: Int16, y: int, x: int, paths: Int16, path: int, last: int, contrast: float) -> None:
     jump, least = i16(STEP + (JUMP - STEP) / (1 + contrast / EDGE_CONTRAST)), i16(_WALL)
     before, after = paths[path, last], paths[path, 1 - last, 1:]
     for d in range(volume.shape[2]):
@@ -65,7 +65,7 @@ def _extend(volume: Array, total: Array, y: int, x: int, paths: Array, path: int
 
 
 @inline
-def _least(costs: Array) -> Any:
+def _least(costs: Int16) -> Any:
     least = i16(_WALL)
     for d in range(len(costs)):
         least = min(least, costs[d])
@@ -73,7 +73,7 @@ def _least(costs: Array) -> Any:
 
 
 @inline
-def _first(costs: Array, value: int) -> int:
+def _first(costs: Int16, value: int) -> int:
     first = i16(_WALL)
     for d in range(len(costs)):
         first = min(first, i16(d) if costs[d] == value else i16(_WALL))
@@ -81,7 +81,7 @@ def _first(costs: Array, value: int) -> int:
 
 
 @kernel
-def _choose(volume: Array, total: Array, plane: Array, cues: Array) -> None:
+def _choose(volume: Int16, total: Int16, plane: Float32, cues: Float32) -> None:
     height, width, planes = volume.shape
     for y in range(height):
         for x in range(width):

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from ..camera.view import Picture, View, resize
-from ..core.values import Array
+from ..core.arrays import Float32, Floats, UInt8
 
 FEWEST_PLANES, USUAL_PLANES, MOST_PLANES = 48, 160, 320
 WIDEST_STEP = 1.6  # pixels between planes: past it a match can fall between two, so the sweep takes more planes
@@ -28,11 +28,11 @@ class Level:
     """A stereo set at one resolution, as the cost kernel takes it."""
 
     picture: Picture
-    grey: Array  # (h, w) float32, from -0.5 to 0.5
-    sources: tuple[Array, ...]  # each (h', w') float32 likewise
-    warps: Array  # (sources, 3, 4): from (column, row, 1, disparity) to a source's homogeneous pixel
+    grey: Float32  # (h, w) float32, from -0.5 to 0.5
+    sources: tuple[Float32, ...]  # each (h', w') float32 likewise
+    warps: Float32  # (sources, 3, 4): from (column, row, 1, disparity) to a source's homogeneous pixel
     unit: float  # disparity per inverse depth
-    tilt: Array  # (h, w) float32, the disparity of the first plane to sweep
+    tilt: Float32  # (h, w) float32, the disparity of the first plane to sweep
     planes: int  # how many there are, one apart
 
 
@@ -40,7 +40,7 @@ class _Sweep(NamedTuple):
     """At the base resolution."""
 
     unit: float
-    first: Array  # (3,): times a pixel's ray, the first plane's inverse depth there
+    first: Floats  # (3,): times a pixel's ray, the first plane's inverse depth there
     planes: int
     step: float  # pixels that a point moves in the sources from one plane to the next
 
@@ -50,7 +50,7 @@ class Stereo:
     reference: Picture
     sources: tuple[Picture, ...]
     base: View  # the reference at the resolution of the full sweep; 2 divides its sides
-    ties: Array  # (n, 3) world points in front of the reference
+    ties: Floats  # (n, 3) world points in front of the reference
 
     def level(self, zoom: float) -> Level:
         """The set at `zoom` times the base resolution."""
@@ -90,7 +90,7 @@ class Stereo:
         return float(np.sqrt(np.square(across).sum(2).mean()))
 
 
-def _slope(rays: Array, inverse_depths: Array) -> Array:
+def _slope(rays: Floats, inverse_depths: Floats) -> Floats:
     """The tilt of the plane that most tie points lie near, by least absolute deviations."""
     weights = np.ones(len(rays))
     for _ in range(12):
@@ -99,7 +99,7 @@ def _slope(rays: Array, inverse_depths: Array) -> Array:
     return plane * [1, 1, 0]
 
 
-def _grey(pixels: Array) -> Array:
+def _grey(pixels: UInt8) -> Float32:
     return cv2.transform(pixels.astype(np.float32), np.array([[0.33, 0.45, 0.22, -127.5]]) / 255)
 
 

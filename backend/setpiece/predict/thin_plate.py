@@ -15,9 +15,9 @@ import torch
 from numba.extending import get_cython_function_address
 from scipy.linalg import cho_solve_banded
 
-from ..core.values import Array
-
 # Each term is the square of a sum of (row offset, column offset, coefficient) taps.
+from ..core.arrays import Floats
+
 Stencil = tuple[tuple[int, int, int], ...]
 STENCILS: tuple[Stencil, ...] = (
     ((0, -1, 1), (0, 0, -2), (0, 1, 1)),
@@ -44,11 +44,11 @@ def _window(stencil: Stencil, shape: tuple[int, ...], down: int = 0, right: int 
     )
 
 
-def _apply(stencil: Stencil, image: Array) -> Any:
+def _apply(stencil: Stencil, image: Floats) -> Any:
     return sum(weight * image[_window(stencil, image.shape, down, right)] for down, right, weight in stencil)
 
 
-def _factorised(band: Array) -> Array:
+def _factorised(band: Floats) -> Floats:
     """`scipy.linalg.cholesky_banded` in place, but without holding the GIL, so that photos can run side by side."""
     size, width, rows, status = (ctypes.c_int(n) for n in (band.shape[1], len(band) - 1, len(band), 0))
     _PBTRF(b"L", ctypes.byref(size), ctypes.byref(width), band.ctypes.data, ctypes.byref(rows), ctypes.byref(status))
@@ -60,7 +60,7 @@ def _factorised(band: Array) -> Array:
 class _System:
     """The normal equations as a band matrix, numbered along the shorter side to keep the band narrow."""
 
-    def __init__(self, trust: Array, stiffness: Array) -> None:
+    def __init__(self, trust: Floats, stiffness: Floats) -> None:
         self.shape = height, width = trust.shape
         order: Any = "C" if width <= height else "F"
         self.order = order
@@ -76,7 +76,7 @@ class _System:
             band[distance] = diagonal.ravel(order)
         self.factor = _factorised(band)
 
-    def solve(self, image: Array) -> Array:
+    def solve(self, image: Floats) -> Floats:
         flat = cho_solve_banded((self.factor, True), image.ravel(self.order), check_finite=False)
         return flat.reshape(self.shape, order=self.order)
 
