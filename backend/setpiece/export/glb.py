@@ -23,7 +23,10 @@ def _unlit(tree: dict[str, Any]) -> None:
 
 def write_glb(mesh: Mesh, path: Path, lossless: bool = False) -> None:
     """glTF has Y up and only vertices have attributes, so they are split along seams and around inferred faces."""
-    vertex, uvs = 2 * mesh.surface.faces.ravel() + mesh.surface.inferred.repeat(3), np.ascontiguousarray(mesh.uvs.reshape(-1, 2))
+    vertex, uvs = (
+        2 * mesh.surface.faces.ravel() + mesh.surface.inferred.repeat(3),
+        np.ascontiguousarray(mesh.uvs.reshape(-1, 2)),
+    )
     order = np.lexsort((uv := uvs.view(np.int64)[:, 0], vertex))
     new = np.append(True, (np.diff(vertex[order]) != 0) | (np.diff(uv[order]) != 0))
     faces = np.empty_like(vertex)
@@ -35,7 +38,10 @@ def write_glb(mesh: Mesh, path: Path, lossless: bool = False) -> None:
     )
     visual = trimesh.visual.TextureVisuals(uvs[order[new]] * [1, -1] + [0, 1], material)  # trimesh counts v upwards
     vertex, inferred = np.divmod(vertex[order[new]], 2)
-    vertices, marks = mesh.surface.vertices[vertex][:, [0, 2, 1]] * [1, 1, -1], {"_INFERRED": inferred.astype(np.float32)}
+    vertices, marks = (
+        mesh.surface.vertices[vertex][:, [0, 2, 1]] * [1, 1, -1],
+        {"_INFERRED": inferred.astype(np.float32)},
+    )
     shape = trimesh.Trimesh(vertices, faces.reshape(-1, 3), visual=visual, vertex_attributes=marks, process=False)
     scene = trimesh.Scene(shape)
     path.write_bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=False, tree_postprocessor=_unlit))

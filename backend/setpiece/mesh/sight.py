@@ -30,7 +30,9 @@ _BEHIND = 1.012  # a point farther than this times the depth there is hidden
 class Sight:
     view: View  # shrunk
     limit: Float32  # (h, w) float32: the inverse depth below which a point is hidden
-    view_weight: Float32  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
+    view_weight: (
+        Float32  # (h, w) float32: about the photo's pixels per unit length of surface, less near edges and blur
+    )
     gains: Float32  # (h', w', 3) that even out its exposure
 
     def view_weights(self, vertices: Floats, faces: Ints) -> tuple[Float32, Float32]:
@@ -49,7 +51,13 @@ def view_weight_at(limit: Float32, view_weight: Float32, column: float, row: flo
 
 @kernel
 def _view_weights(
-    vertices: Floats, faces: Ints, projection: Float64, limit: Float32, view_weight: Float32, least: Float32, most: Float32
+    vertices: Floats,
+    faces: Ints,
+    projection: Float64,
+    limit: Float32,
+    view_weight: Float32,
+    least: Float32,
+    most: Float32,
 ) -> None:
     seen = np.empty((len(vertices), 4), np.float32)
     for i in range(len(vertices)):

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ..camera.maps import DepthMap, Plate
-from ..core.arrays import Bools, Floats, Int64
+from ..core.arrays import Bools, Floats, Int64, Ints
 from ..core.effort import Effort
 from ..core.paged import PagedList
 from ..core.threads import each
@@ -63,8 +63,8 @@ def _nothing(box: Box | None) -> InputError:
     )
 
 
-def _contour(field: Field, budget: int, box: Box | None) -> tuple[Floats, Floats, Floats]:
-    """Vertices, their cells' sizes and faces: the closed surface between inside and outside."""
+def _contour(field: Field, budget: int, box: Box | None) -> tuple[Field, Floats, Floats, Ints]:
+    """The field within the budget, and its closed surface: vertices, their cells' sizes and faces."""
     cube, wishes = _wishes(field, box)
     if (excess := len(wishes) / (MOST_WISHES * max(budget, 100_000))) > 1:
         field = replace(field, cell_pixels=field.cell_pixels * excess**0.5)
@@ -73,7 +73,8 @@ def _contour(field: Field, budget: int, box: Box | None) -> tuple[Floats, Floats
     return field, *grid.contour(field.solve(cube.points(grid.places), grid.sizes, grid.links))
 
 
-def rough(field: Field, budget: int, box: Box | None):
+def _rough(field: Field, budget: int, box: Box | None) -> tuple[Floats, Floats, Bools, Ints]:
+    """What the photos show of the contour: vertices, their cells' sizes, which are measured, and faces."""
     field, vertices, cells, faces = _contour(field, budget, box)
     if not len(faces):
         raise _nothing(box)
@@ -94,7 +95,7 @@ def fuse(
 ) -> Surface:
     """A manifold surface of at most `budget` faces."""
     field = Field.of(maps, BOX_CELL_PIXELS if box else effort.cell_pixels, even=bool(box))
-    vertices, cells, measured, faces = rough(field, budget, box)
+    vertices, cells, measured, faces = _rough(field, budget, box)
     advance(0.4)
     if effort.match_pixels:
         vertices = refine([plates[m.plate] for m in maps], effort.match_pixels, vertices, cells, faces)

@@ -24,7 +24,7 @@ from ..events import Advance
 from .atlas import MARGIN, choose_photos, lay_out, shortlist
 from .sight import survey, view_weight_at
 from .tidy import neighbours, relaxed
-from .topology import group_sums, half_edges
+from .topology import corner_sums, half_edges
 
 WORTH_BLENDING = 0.6  # of the best photo's view weight: to the eighth power, less adds nothing that shows
 
@@ -34,7 +34,11 @@ def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Ad
     sights = survey(plates, vertices, surface.faces, effort.depth_pixels // 2)
     photos, view_weights = shortlist(sights, vertices, surface.faces)
     seen = (labels := choose_photos(photos, view_weights, surface.faces)) >= 0
-    faces, views, best = surface.faces[seen], [p.view.within(effort.plate_pixels) for p in plates], view_weights[seen, 0]
+    faces, views, best = (
+        surface.faces[seen],
+        [p.view.within(effort.plate_pixels) for p in plates],
+        view_weights[seen, 0],
+    )
     side = effort.texture_side - 2 - 5 * np.count_nonzero(~seen) // effort.texture_side  # leaves room for the swatches
     texels, depths, size = lay_out(views, labels[seen], vertices, faces, side)
     advance(0.3)
@@ -66,9 +70,9 @@ def paint(plates: Sequence[Plate], surface: Surface, effort: Effort, advance: Ad
 
 def _spread_colours(surface: Surface, seen: Bools, corner_colours: Floats) -> Floats:
     """A colour for each vertex: that of its seen faces' corners, or else one that blends the nearest such."""
-    count, corners = len(surface.vertices), surface.faces[seen].ravel()
-    uses, links = np.bincount(corners, minlength=count), neighbours(half_edges(surface.faces[~seen]), count)
-    colours = group_sums(corners, corner_colours.reshape(-1, 3), count) / uses.clip(1)[:, None]
+    count, corners = len(surface.vertices), surface.faces[seen]
+    uses, links = np.bincount(corners.ravel(), minlength=count), neighbours(half_edges(surface.faces[~seen]), count)
+    colours = corner_sums(corners, corner_colours.astype(np.float64), count) / uses.clip(1)[:, None]
     nearest = csgraph.dijkstra(links, indices=np.flatnonzero(uses), return_predecessors=True, min_only=True)[2]
     return relaxed(colours[nearest.clip(0)], links, 0.8 * (uses == 0), 30)
 

@@ -36,7 +36,9 @@ def _large(pairs: Ints, kept: Bools, weights: Floats) -> Bools:
     return kept & (sizes[pieces] > SMALLEST_PIECE * sizes.max(initial=0))
 
 
-def worth_keeping(vertices: Floats, faces: Ints, measured: Bools, shown: Bools, within: Bools, distances: Floats) -> Bools:
+def worth_keeping(
+    vertices: Floats, faces: Ints, measured: Bools, shown: Bools, within: Bools, distances: Floats
+) -> Bools:
     """Which faces stay: those that are `shown`, and the holes among them, but no small or unmeasured piece.
 
     Only faces `within` the box can stay. `distances` are the vertices' from the nearest camera.

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_matrix, csgraph
 
 from ..core.arrays import Bools, Floats, Int32, Ints, Numbers, unit
 from ..core.kernels import inline, kernel
+from ..core.vectors import cross, plus, row
 
 
 def components(pairs: Ints, count: int) -> Int32:
@@ -58,6 +59,23 @@ def opposites(faces: Ints) -> Int32:
     return twin
 
 
+class Adjacency(NamedTuple):
+    """A mesh's neighbourhoods, for kernels. Vertex v has the slots from `starts[v]` to `starts[v + 1]`."""
+
+    faces: Int32  # (m, 3)
+    beside: Int32  # (m, 3) the face across each edge, or the face itself
+    starts: Int32
+    around: Int32  # each slot's face
+    ends: Int32  # that face's next vertex
+
+    @staticmethod
+    def of(faces: Ints, count: int) -> Adjacency:
+        corners, twin = np.ascontiguousarray(faces, np.int32), opposites(faces)
+        starts, edges = fans(corners, count)
+        beside = np.where(twin < 0, np.arange(len(twin), dtype=np.int32), twin).reshape(-1, 3) // 3
+        return Adjacency(corners, beside, starts, edges // 3, half_edges(corners)[edges, 1])
+
+
 def twins(faces: Ints) -> Ints:
     """(n, 2) pairs of half-edges that join the same two vertices."""
     twin = opposites(faces)
@@ -96,25 +114,37 @@ def unpinch(faces: Ints, *per_vertex: Numbers) -> tuple[Numbers, ...]:
 
 def sound(vertices: Floats, faces: Ints) -> Bools:
     """Which faces have three corners and no edge of more than two faces, once equal vertices are joined."""
-    faces = np.unique(np.ascontiguousarray(vertices).view(f"V{vertices[0].nbytes}"), return_inverse=True)[1].ravel()[faces]
+    faces = np.unique(np.ascontiguousarray(vertices).view(f"V{vertices[0].nbytes}"), return_inverse=True)[1].ravel()[
+        faces
+    ]
     first, second = half_edges(faces).astype(np.int64).T
     _, edge, uses = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second), False, True, True)
     return ((uses[edge] <= 2) & (first != second)).reshape(-1, 3).all(1)
 
 
+@kernel
 def area_normals(vertices: Floats, faces: Ints) -> Floats:
     """Each face's normal, as long as twice its area."""
-    first = vertices[faces[:, 0]]
-    return np.cross(vertices[faces[:, 1]] - first, vertices[faces[:, 2]] - first)
+    normals = np.empty(faces.shape, vertices.dtype)
+    for face in range(len(faces)):
+        a, b, c = row(vertices, faces[face, 0]), row(vertices, faces[face, 1]), row(vertices, faces[face, 2])
+        normals[face, 0], normals[face, 1], normals[face, 2] = cross(plus(b, -1.0, a), plus(c, -1.0, a))
+    return normals
 
 
-def group_sums(groups: Ints, values: Floats, count: int) -> Floats:
-    """(count, k) sums of the rows of `values` (n, k)."""
-    return np.column_stack([np.bincount(groups, column, count) for column in values.T])
+@kernel
+def corner_sums(faces: Ints, values: Floats, count: int) -> Floats:
+    """(count, 3): for each vertex, the sum of `values` (m, 3, 3) at its corners, or of (m, 1, 3) on its faces."""
+    sums = np.zeros((count, 3))
+    for face in range(len(faces)):
+        for corner in range(3):
+            for k in range(3):
+                sums[faces[face, corner], k] += values[face, min(corner, values.shape[1] - 1), k]
+    return sums
 
 
 def vertex_normals(vertices: Floats, faces: Ints) -> Floats:
-    return unit(group_sums(faces.ravel(), area_normals(vertices, faces).repeat(3, 0), len(vertices)))
+    return unit(corner_sums(faces, area_normals(vertices, faces).reshape(-1, 1, 3), len(vertices)))
 
 
 def compact(faces: Ints, *per_vertex: Numbers) -> tuple[Numbers, ...]:

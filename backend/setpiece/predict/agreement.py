@@ -66,7 +66,9 @@ def cross_check(maps: Sequence[DepthMap]) -> Sequence[DepthMap]:
         support, doubt = np.zeros((2, *own.depth.shape), np.float32)
         others = witnesses(index, covisibility, points)
         for other in map(maps.__getitem__, others):
-            _testify(points, own.error, other.view.projection, other.depth, other.error, other.background, support, doubt)
+            _testify(
+                points, own.error, other.view.projection, other.depth, other.error, other.background, support, doubt
+            )
         stands = (own.error < SURE) | (support > min(0.3 * len(others), SECONDED))
         return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
 

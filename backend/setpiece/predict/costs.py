@@ -130,7 +130,9 @@ def _window_sum(row: Float32, x: int) -> float:
 
 
 @kernel
-def _correlate(padded: Float32, mean: Float32, scale: Float32, warped: Float32, inside: Float32, tally: Float32) -> None:
+def _correlate(
+    padded: Float32, mean: Float32, scale: Float32, warped: Float32, inside: Float32, tally: Float32
+) -> None:
     """Add one source's mismatches to `tally` (4, h, w)."""
     height, width = mean.shape
     length = width + 2 * _PAD

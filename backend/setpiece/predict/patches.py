@@ -51,7 +51,11 @@ class Patches(NamedTuple):
 @inline
 def _oriented(grid: Patches, y: int, x: int) -> tuple[Vector, Vector]:
     """A cell's point, from its camera's centre, and its unit normal towards that camera, in the world's axes."""
-    u, v, (inverse, across, down) = (x + 0.5) * grid.zoom[0], (y + 0.5) * grid.zoom[1], plane_at(grid.planes, y, x, 0, 0)
+    u, v, (inverse, across, down) = (
+        (x + 0.5) * grid.zoom[0],
+        (y + 0.5) * grid.zoom[1],
+        plane_at(grid.planes, y, x, 0, 0),
+    )
     ray = plus(mix(u, row(grid.rays, 0), v, row(grid.rays, 1)), 1.0, row(grid.rays, 2))
     away = mix(across, row(grid.projection, 0), down, row(grid.projection, 1))
     away = plus(away, inverse - across * u - down * v, row(grid.projection, 2))
@@ -85,7 +89,9 @@ def compare(own: Patches, other: Patches, tile: Tile) -> None:
                 turn, far = cross(sight, their_sight), dot(sight, sight)
                 parallax = dot(turn, turn) / (far * dot(their_sight, their_sight))
                 miss = (dot(gap, normal) ** 2 + 0.02 * dot(gap, gap)) * min(max(parallax, 0.003), 0.25) / far
-                agrees = (max(1 - miss * (own.zoom[2] / TOLERANCE) ** 2, 0.0) * max(dot(normal, their_normal), 0.0)) ** 2
+                agrees = (
+                    max(1 - miss * (own.zoom[2] / TOLERANCE) ** 2, 0.0) * max(dot(normal, their_normal), 0.0)
+                ) ** 2
                 own.tally[y, x, 0] += agrees
                 own.tally[y, x, 1] += agrees * parallax
 

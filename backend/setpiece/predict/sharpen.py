@@ -53,7 +53,9 @@ PASSES = Pass(2, 2, 2, 0.45, True), Pass(1, 1, 1, 0.12, False)
 def _partners(maps: Sequence[DepthMap], covisibility: Covisibility, index: int) -> Partners:
     """The other maps that really see what each tile does, at the best angles."""
     own, side = maps[index], TILES * _PROBES
-    probes = own.view.resized(side, side).lift(cv2.resize(own.depth, (side, side), interpolation=cv2.INTER_NEAREST_EXACT))
+    probes = own.view.resized(side, side).lift(
+        cv2.resize(own.depth, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
+    )
     probes = probes.reshape(TILES, _PROBES, TILES, _PROBES, 3).swapaxes(1, 2).reshape(-1, 3)
     if not (others := covisibility.nearby(index, probes)):
         return [()] * TILES**2
@@ -126,7 +128,10 @@ class _Matcher:
 def sharpen(maps: Sequence[DepthMap], plates: Sequence[Plate], pixels: int, advance: Advance) -> Sequence[DepthMap]:
     """With the plates at about so many pixels."""
     partners = list(each(partial(_partners, maps, Covisibility([m.view for m in maps])), range(len(maps))))
-    matcher, coarseness = _Matcher(read_matchable([plates[m.plate] for m in maps], pixels), partners), coarseness_across(maps)
+    matcher, coarseness = (
+        _Matcher(read_matchable([plates[m.plate] for m in maps], pixels), partners),
+        coarseness_across(maps),
+    )
     for done, how in enumerate(PASSES, 1):
         maps = matcher.improved(maps, coarseness, how)
         advance(done / len(PASSES))
