@@ -27,10 +27,10 @@ from .topology import Adjacency, area_normals, vertex_normals
 MIDDLE = (WIDTH - 1) / 2  # the lane at which the vertex lies
 NOISE = 2.0  # levels squared, added to a window's variance
 GLANCING = 0.2  # the cosine to the line of sight below which a photo's window is too distorted
-OUTLINE = 2.0  # the weight of an outline's edge, against agreement
+OUTLINE = 1.0  # the weight of an outline's edge, against agreement
 FAINT = 400  # summed squared levels at which an edge counts half
 GAP = 25  # pixels of depth behind an edge of the mesh that make it an outline
-UNSURE = 0.3  # of a cell: large cells stand for unsure depth, so their places lie at least this far apart
+UNSURE = 0.45  # of a cell: large cells stand for unsure depth, so their places lie at least this far apart
 CERTAIN = 0.5, 0.8  # the mean correlations between which certainty rises
 BLURS = 2  # rounds of averaging scores with the neighbours', which widens the windows along the surface
 _HEXAGON = np.array([[0, 0], *([np.cos(a), np.sin(a)] for a in np.arange(6) * np.pi / 3)], f32)

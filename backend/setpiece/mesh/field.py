@@ -20,7 +20,7 @@ from ..core.kernels import f32, kernel, project
 from ..core.threads import spread
 
 CELL_ERRORS = 1.5  # cells are no finer than this many errors, which keeps unsure walls smooth
-RELIEF = 0.25  # pixels off the mean of the depth around, below which a surface is flat
+RELIEF = 0.5  # pixels off the mean of the depth around, below which a surface is flat
 FLAT_CELLS = 2.0  # how many times larger the cells are there, at least
 UNTRUSTED_ERROR = 0.01  # is added to the error of depth that is not trusted
 HOPELESS = 0.06  # untrusted depth with a larger error calls for no cells

@@ -28,7 +28,7 @@ class Round(NamedTuple):
 
 
 # The first round asks no photo. Bumps go while the crease is wide, and true creases then sharpen.
-FIRST, ROUNDS = Round(1, 4, 0.4), (Round(1.5, 26, 0.4), Round(1, 26, 0.22))
+FIRST, ROUNDS = Round(1, 4, 0.4), (Round(1.5, 18, 0.4), Round(1.2, 18, 0.3), Round(0.8, 18, 0.25))
 FILTER_STEPS = 8  # for every two moves
 # Evidence that is not certain counts in proportion to the bend around its vertex, up to BENT radians. So it shapes
 # detail, and its noise does not ripple what is flat. FLAT of it is left there, which moves a whole face.

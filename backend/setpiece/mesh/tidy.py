@@ -8,7 +8,7 @@ from scipy.sparse import coo_matrix, csr_matrix
 from ..core.arrays import Bools, Floats, Ints
 from .topology import area_normals, borders, components, half_edges, twins
 
-SMALLEST_PIECE = 0.004  # of the largest, counted in faces, which makes it a share of the picture
+SMALLEST_PIECE = 0.001  # of the largest, counted in faces, which makes it a share of the picture
 LARGEST_HOLE = 0.3  # its area over its squared distance from the nearest camera
 BAY = 4  # faces: a gap in the outline that is twice as wide is closed like a hole
 
