@@ -126,7 +126,8 @@ def _correlate(
 ) -> None:  # fmt: skip
     """Add a photo's unit windows to `sums` (n, _TAPS, WIDTH), and their products with those to `scores` (n, WIDTH).
 
-    Both are flat. `weights` (n, 2) sums those of the photos, and of their pairs. `shown` is the inverse depth of the mesh in the photo, at any size.
+    Both are flat. `weights` (n, 2) sums those of the photos, and of their pairs. `shown` is the inverse depth of the
+    mesh in the photo, at any size.
     """
     width, height, focal = row(camera.frame, 1)
     taps, zoom, lanes = np.empty((_TAPS + 1) * WIDTH, f32), f32(shown.shape[1]) / width, counting_from(-MIDDLE)

@@ -22,8 +22,8 @@ SECONDED = 0.7  # the support that the rest need; a witness as sure as the pixel
 
 @kernel
 def _testify(
-    points: Floats, error: Float32, projection: Float64, their_depth: Float32, their_error: Float32, their_background: Bools,
-    support: Float32, doubt: Float32,
+    points: Floats, error: Float32, projection: Float64, their_depth: Float32, their_error: Float32,
+    their_background: Bools, support: Float32, doubt: Float32,
 ) -> None:  # fmt: skip
     """Add another map's word to `support` where it puts the surface at the point, and to `doubt` where beyond it."""
     for y in range(error.shape[0]):
