@@ -80,7 +80,8 @@ def test_the_mesh_is_one_piece_on_the_walls_within_its_budget(maps):
     assert topology.components(topology.twins(faces) // 3, len(faces)).max() == 0
     rim = vertices[topology.half_edges(faces)[topology.borders(faces), 0]]
     assert np.linalg.norm(rim - [0.7, 0.7, 0], axis=1).min() > 0.3
-    assert (topology.area_normals(vertices, faces).sum(1) > 0).mean() > 0.99
+    normals = topology.area_normals(vertices, faces)
+    assert np.average(normals.sum(1) > 0, weights=np.linalg.norm(normals, axis=1)) > 0.99
 
 
 def test_a_box_gets_the_whole_mesh(maps):

@@ -11,7 +11,7 @@ from setpiece.cli.warm import corner_photo, corner_views
 from setpiece.core.gather import addresses, fine_detail, interpolate
 from setpiece.core.kernels import kernel
 from setpiece.core.simd import load, store
-from setpiece.mesh import octree, topology
+from setpiece.mesh import octree, tidy, topology
 from setpiece.mesh.refine import refine
 from setpiece.mesh.sight import survey
 from setpiece.mesh.simplify import simplify
@@ -82,11 +82,12 @@ def test_the_contour_of_noise_stays_manifold_when_it_is_cut_and_simplified(seed)
     grid = octree.Grid(cube, cube.wishes(rng.uniform(0.4, 0.6, (150, 3)), 2 ** rng.uniform(-6, -4, 150)))
     vertices, cells, faces = grid.contour(rng.normal(size=len(grid.places)))
     faces, vertices, cells = topology.unpinch(faces[rng.random(len(faces)) < 0.98], vertices, cells)
+    vertices = tidy.smoothed(vertices, faces, np.ones(len(vertices), bool))
     for points, triangles in (vertices, faces), simplify(vertices, cells, faces, len(faces) // 3):
         corners = points.astype(np.float32)[triangles[topology.sound(points.astype(np.float32), triangles)]]
         welded = np.unique(corners.reshape(-1, 3), axis=0, return_inverse=True)[1].reshape(-1, 3)
         assert np.unique(np.sort(topology.half_edges(welded)), axis=0, return_counts=True)[1].max() == 2
-        assert len(corners) > 0.5 * len(triangles)
+        assert len(corners) > 0.9 * len(triangles)
 
 
 def test_a_photo_does_not_paint_what_lies_just_beside_a_near_object(plates):

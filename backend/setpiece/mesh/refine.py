@@ -34,6 +34,9 @@ FILTER_STEPS = 8  # for every two moves
 # detail, and its noise does not ripple what is flat. FLAT of it is left there, which moves a whole face.
 BENT, FLAT = 0.45, 0.01
 EVIDENCE = 2.0  # its weight, against 1 for the planes
+# Built things are mostly plumb or level. Where the photos are not certain, a face whose sine to either is under LEAN
+# aims this share of the way there. The pulls cancel within a large face, so only narrow ones turn, such as risers.
+GRAVITY, LEAN = 0.35, 0.5
 ANCHOR = 0.005  # the weight of the fused surface
 SLIDE = 0.15  # of the way to the middle of its faces, which keeps them well shaped
 MOMENTUM, FILTER_MOMENTUM = 0.75, 0.6  # with these, a change spreads several times as far in as many steps
@@ -85,11 +88,21 @@ def _filter(
         out[face, 0], out[face, 1], out[face, 2] = mix(ONE + momentum, mean, -momentum, row(out, face))
 
 
+@inline
+def _squared(normal: Vector, share: float) -> Vector:
+    """Turned by up to this share of the way to plumb or level, if it is near either."""
+    up = normal[2] ** 2 / (dot(normal, normal) + f32(1e-30))
+    plumb, level = max(ONE - up * f32(1 / LEAN**2), f32(0)), max(ONE - (ONE - up) * f32(1 / LEAN**2), f32(0))
+    return normal[0] * (ONE - share * level), normal[1] * (ONE - share * level), normal[2] * (ONE - share * plumb)
+
+
 @kernel
-def _targets(start: int, stop: int, vertices: Float32, faces: Int32, planes: Float32, targets: Float32) -> None:
-    """`targets` (m, 6): each face's filtered unit normal, and its centre."""
+def _targets(
+    start: int, stop: int, vertices: Float32, faces: Int32, planes: Float32, doubt: Float32, targets: Float32
+) -> None:
+    """`targets` (m, 6): each face's filtered unit normal, squared by its `doubt` (m,), and its centre."""
     for face in range(np.uint32(start), np.uint32(stop)):
-        (a, b, c), normal = _corners(vertices, faces, face), row(planes, face)
+        (a, b, c), normal = _corners(vertices, faces, face), _squared(row(planes, face), doubt[face])
         shrink = ONE / (np.sqrt(dot(normal, normal)) + f32(1e-30))
         targets[face, 0], targets[face, 1], targets[face, 2] = times(shrink, normal)
         targets[face, 3], targets[face, 4], targets[face, 5] = times(f32(1 / 3), plus(plus(a, ONE, b), ONE, c))
@@ -133,6 +146,7 @@ def _move(
 def _settled(mesh: Adjacency, probes: Probes, scores: Scores, fused: Float32, how: Round) -> Float32:
     points, moved, count = probes.points.copy(), probes.points.copy(), len(mesh.faces)
     (planes, spare, shares), targets = np.zeros((3, count, 4), f32), np.empty((count, 6), f32)
+    doubt = f32(GRAVITY) * (1 - scores.certainty[mesh.faces[:, 0]])
     for move in range(how.moves):
         if move % 2 == 0:
             spread(_planes, count, points, mesh.faces, planes, least=PIECE)
@@ -142,7 +156,7 @@ def _settled(mesh: Adjacency, probes: Probes, scores: Scores, fused: Float32, ho
                     _filter, count, planes, mesh.beside, shares, f32(FILTER_MOMENTUM * (step > 0)), spare, least=PIECE
                 )
                 planes, spare = spare, planes
-        spread(_targets, count, points, mesh.faces, planes, targets, least=PIECE)
+        spread(_targets, count, points, mesh.faces, planes, doubt, targets, least=PIECE)
         spread(_move, len(points), points, mesh, targets, probes, scores, fused, moved, least=PIECE // 4)
         points, moved = moved, points
     return points

@@ -22,7 +22,7 @@ from .field import Field
 from .octree import Cube, Grid
 from .refine import refine
 from .simplify import simplify
-from .topology import compact, half_edges, sound, unpinch
+from .topology import compact, sound, unpinch
 
 SUPPORT = 0.08  # the share of the vote that must put a surface at a point; skirts behind depth edges get none
 KEPT_SHARE = 0.6  # of the contour's triangles, at most: the rest are slivers and flat parts that add nothing
@@ -86,8 +86,7 @@ def _rough(field: Field, budget: int, box: Box | None) -> tuple[Floats, Floats, 
     if not kept.any():
         raise _nothing(box)
     faces, vertices, cells, measured = unpinch(faces[kept], vertices, cells, measured)
-    vertices = tidy.relaxed(vertices, tidy.neighbours(half_edges(faces), len(vertices)), 0.6 * ~measured, 12)
-    return tidy.smooth_borders(vertices, faces), cells, measured, faces
+    return tidy.smoothed(vertices, faces, measured), cells, measured, faces
 
 
 def fuse(

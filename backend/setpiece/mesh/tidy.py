@@ -10,6 +10,7 @@ from .topology import area_normals, borders, components, half_edges, twins
 
 SMALLEST_PIECE = 0.001  # of the largest, counted in faces, which makes it a share of the picture
 LARGEST_HOLE = 0.3  # its area over its squared distance from the nearest camera
+APART = 0.05  # of the way to their neighbours: where two sheets touch, a reader would weld their vertices
 BAY = 4  # faces: a gap in the outline that is twice as wide is closed like a hole
 
 
@@ -55,6 +56,9 @@ def worth_keeping(
     return _large(pairs, ~beyond & within, measured * 1.0)
 
 
-def smooth_borders(vertices: Floats, faces: Ints) -> Floats:
-    """Take the cells' steps out of the open edges."""
-    return relaxed(vertices, neighbours(half_edges(faces)[borders(faces)], len(vertices)), 0.5, 4)
+def smoothed(vertices: Floats, faces: Ints, measured: Bools) -> Floats:
+    """Without the cells' steps in the parts that are not measured and in the open edges, and with sheets apart."""
+    edges = half_edges(faces)
+    links = neighbours(edges, len(vertices))
+    vertices = relaxed(relaxed(vertices, links, APART, 1), links, 0.6 * ~measured, 12)
+    return relaxed(vertices, neighbours(edges[borders(faces)], len(vertices)), 0.5, 4)

@@ -37,11 +37,11 @@ STAGES = (
     Stage("plates", "Writing plates", write_all_plates, ("solve",), lambda run: (), (0.5, 0.5, 0.5), "cameras", 0.03),
     Stage(
         "predict", "Predicting depth", dense.predict, ("solve", "plates"),
-        lambda run: (run.options.quality, run.model, digest(WEIGHTS)), (4, 11, 30), obstacle=why_no_depth,
+        lambda run: (run.options.quality, run.model, digest(WEIGHTS)), (4, 17, 60), obstacle=why_no_depth,
     ),
     Stage(
         "mesh", "Building the mesh", dense.fuse, ("plates", "predict"),
-        lambda run: (run.options.triangles, run.options.box), (1.5, 5, 15),
+        lambda run: (run.options.triangles, run.options.box), (1.5, 10, 30),
     ),
     Stage("texture", "Texturing the mesh", dense.texture, ("plates", "mesh"), lambda run: (), (1.5, 5, 15), "mesh"),
     Stage(
