@@ -18,6 +18,7 @@ from ..bundle.reconstruction import Reconstruction
 from ..features.graph import Graph
 from ..upright import stand_upright
 from .adding import around, restored
+from .doubts import doubts
 from .finish import finish
 from .lenses import guess_lenses
 from .mapper import grow, reconstruct, score
@@ -47,6 +48,8 @@ def solve(photos: Sequence[Photo], advance: Advance) -> Solve:
     if recon is None or (recon := finish(recon, graph.pictures)).placed.sum() < 2 or _only_subject_turned(graph, recon):
         raise InputError(_why_none(graph))
     result = stand_upright(photos, to_solve(photos, graph.pictures, recon, _left_out(photos, graph, recon)))
+    if not any(photo.is_frame for photo in photos) and (found := doubts(recon)):
+        result = replace(result, placed=tuple(replace(one, checked=False) for one in result.placed), doubts=found)
     advance(1.0)
     return result
 
@@ -58,13 +61,13 @@ def adopt(photos: Sequence[Photo], folder: Path, advance: Advance) -> Solve:
     usable = [index for index, photo in enumerate(photos) if photo.name not in refused]
     if len(given.placed) < len(usable) or min(len(placed.seen) for placed in given.placed) < _ENOUGH_GIVEN_POINTS:
         among = replace(given, placed=tuple(replace(one, photo=usable.index(one.photo)) for one in given.placed))
-        found = _extended(among, [photos[index] for index in usable], advance)
+        found = extended(among, [photos[index] for index in usable], advance)
         given = replace(found, placed=tuple(replace(one, photo=usable[one.photo]) for one in found.placed))
     advance(1.0)
     return given
 
 
-def _extended(given: Solve, photos: Sequence[Photo], advance: Advance) -> Solve:
+def extended(given: Solve, photos: Sequence[Photo], advance: Advance) -> Solve:
     """With new tie points, and with the other photos as far as they can be placed."""
     graph, mapping = Graph(photos, within(advance, 0, _MATCHED)), within(advance, _MATCHED, _MAPPED)
 
