@@ -82,6 +82,8 @@ def _rough(field: Field, budget: int, box: Box | None) -> tuple[Floats, Floats, 
     measured, shown = (share > SUPPORT for share in field.support(vertices, cells))
     distances = KDTree([m.view.centre for m in field.maps]).query(vertices)[0]
     within = box.holds(vertices)[faces].all(1) if box else np.ones(len(faces), np.bool_)
+    if len(field.maps) == 1:  # one viewpoint has no holes to close, only skirts behind its depth edges
+        within &= measured[faces].all(1)
     kept = tidy.worth_keeping(vertices, faces, measured[faces].sum(1) >= 2, shown[faces].sum(1) >= 2, within, distances)
     if not kept.any():
         raise _nothing(box)
