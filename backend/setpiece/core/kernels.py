@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from .arrays import Float64, Numbers
+from .arrays import Float64, Floats, Numbers
 from .source import module_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,7 +43,7 @@ admit = register_jitable(**_FLAGS)  # lets kernels call a plain function, which 
 
 
 @inline
-def project(projection: Float64, x: float, y: float, z: float) -> tuple[float, float, float]:
+def project(projection: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Column, row and depth of a world point under a (3, 4) projection."""
     depth = projection[2, 0] * x + projection[2, 1] * y + projection[2, 2] * z + projection[2, 3]
     column = projection[0, 0] * x + projection[0, 1] * y + projection[0, 2] * z + projection[0, 3]

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .arrays import Float32, Float64, Int32, Ints
+from .arrays import Float32, Float64, Floats, Int32, Ints
 from .kernels import inline, kernel
 from .vectors import cross, dot
 from .vectors import row as point
@@ -27,7 +27,7 @@ class Projector(Protocol):
     def projection(self) -> Float64: ...
 
 
-def rasterise(vertices: Float64, faces: Ints, view: Projector) -> tuple[Float32, Int32]:
+def rasterise(vertices: Floats, faces: Ints, view: Projector) -> tuple[Float32, Int32]:
     """Per pixel, the nearest face's inverse depth (float32, 0 for none) and index (int32, -1 for none)."""
     projection = view.projection
     corners = vertices.astype(np.float64) @ projection[:, :3].T + projection[:, 3]

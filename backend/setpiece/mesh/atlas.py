@@ -76,7 +76,7 @@ def _spread_labels(labels: Ints, photos: Ints, view_weights: Float32, starts: In
             labels[face] = best
 
 
-def _pack(sizes: Floats) -> tuple[Ints, Ints]:
+def _pack(sizes: Ints) -> tuple[Ints, Ints]:
     """Corners for rectangles (n, 2) on shelves, tallest first, and the size of the whole, which is about square."""
     width = max(sizes[:, 0].max(), int(1.03 * np.sqrt(sizes.prod(1).sum())))
     corners, x, y, shelf = np.zeros_like(sizes), 0, 0, 0

@@ -7,7 +7,7 @@ filtered planes (Sun et al. 2007), against the pull of the photos' evidence.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,18 +43,19 @@ MOMENTUM, FILTER_MOMENTUM = 0.75, 0.6  # with these, a change spreads several ti
 
 PIECE = 100_000  # faces: fewer are not worth a thread
 ONE = f32(1)
+u32: Any = np.uint32  # an index that cannot be negative spares a test
 
 
 @inline
 def _corners(vertices: Float32, faces: Int32, face: int) -> tuple[Vector, Vector, Vector]:
-    a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+    a, b, c = u32(faces[face, 0]), u32(faces[face, 1]), u32(faces[face, 2])
     return row(vertices, a), row(vertices, b), row(vertices, c)
 
 
 @kernel
 def _planes(start: int, stop: int, vertices: Float32, faces: Int32, planes: Float32) -> None:
     """`planes` (m, 4): each face's unit normal and twice its area."""
-    for face in range(np.uint32(start), np.uint32(stop)):
+    for face in range(u32(start), u32(stop)):
         a, b, c = _corners(vertices, faces, face)
         normal = cross(plus(b, -ONE, a), plus(c, -ONE, a))
         area = np.sqrt(dot(normal, normal)) + f32(1e-30)
@@ -65,10 +66,10 @@ def _planes(start: int, stop: int, vertices: Float32, faces: Int32, planes: Floa
 @kernel
 def _shares(start: int, stop: int, planes: Float32, beside: Int32, crease: float, shares: Float32) -> None:
     """`shares` (m, 4): what each face's three neighbours and itself count in its normal."""
-    for face in range(np.uint32(start), np.uint32(stop)):
+    for face in range(u32(start), u32(stop)):
         shares[face, 3] = mass = f32(0.3) * planes[face, 3]
         for k in range(3):
-            other = np.uint32(beside[face, k])
+            other = u32(beside[face, k])
             bend = (ONE - dot(row(planes, face), row(planes, other))) * f32(2 / crease**2)
             shares[face, k] = planes[other, 3] / (ONE + bend) ** 2
             mass += shares[face, k]
@@ -81,10 +82,10 @@ def _filter(
     start: int, stop: int, planes: Float32, beside: Int32, shares: Float32, momentum: float, out: Float32
 ) -> None:
     """One step of averaging the normals. `out` (m, 4) comes with those of the step before."""
-    for face in range(np.uint32(start), np.uint32(stop)):
+    for face in range(u32(start), u32(stop)):
         mean = times(shares[face, 3], row(planes, face))
         for k in range(3):
-            mean = plus(mean, shares[face, k], row(planes, np.uint32(beside[face, k])))
+            mean = plus(mean, shares[face, k], row(planes, u32(beside[face, k])))
         out[face, 0], out[face, 1], out[face, 2] = mix(ONE + momentum, mean, -momentum, row(out, face))
 
 
@@ -101,7 +102,7 @@ def _targets(
     start: int, stop: int, vertices: Float32, faces: Int32, planes: Float32, doubt: Float32, targets: Float32
 ) -> None:
     """`targets` (m, 6): each face's filtered unit normal, squared by its `doubt` (m,), and its centre."""
-    for face in range(np.uint32(start), np.uint32(stop)):
+    for face in range(u32(start), u32(stop)):
         (a, b, c), normal = _corners(vertices, faces, face), _squared(row(planes, face), doubt[face])
         shrink = ONE / (np.sqrt(dot(normal, normal)) + f32(1e-30))
         targets[face, 0], targets[face, 1], targets[face, 2] = times(shrink, normal)
@@ -124,11 +125,11 @@ def _move(
     fused: Float32, moved: Float32,
 ) -> None:  # fmt: skip
     """Move each vertex onto its faces' targets and up its scores. `moved` comes with the places before."""
-    for i in range(np.uint32(start), np.uint32(stop)):
+    for i in range(u32(start), u32(stop)):
         here, normal, share = row(vertices, i), row(probes.normals, i), ONE / f32(mesh.starts[i + 1] - mesh.starts[i])
         pull = middle = mean = (f32(0), f32(0), f32(0))
-        for slot in range(np.uint32(mesh.starts[i]), np.uint32(mesh.starts[i + 1])):
-            face = np.uint32(mesh.around[slot])
+        for slot in range(u32(mesh.starts[i]), u32(mesh.starts[i + 1])):
+            face = u32(mesh.around[slot])
             inward, plane = plus((targets[face, 3], targets[face, 4], targets[face, 5]), -ONE, here), row(targets, face)
             pull, middle = plus(pull, dot(inward, plane) * share, plane), plus(middle, share, inward)
             mean = plus(mean, share, plane)

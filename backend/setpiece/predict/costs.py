@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ..core.arrays import Float32, Floats, Int32, Ints, UInt8
+from ..core.arrays import Float32, Floats, Int32, Ints, Numbers, UInt8
 from ..core.kernels import f32, inline, kernel
 from ..core.threads import spread
 from .stereo import Level
@@ -25,7 +25,7 @@ def window_moments(grey: Float32) -> tuple[Float32, Float32]:
     return mean, np.maximum(square - mean * mean, 0) + f32(NOISE)
 
 
-def match(level: Level, surfaces: Floats, offsets: Floats) -> UInt8:
+def match(level: Level, surfaces: Floats, offsets: Numbers) -> UInt8:
     """Costs (surfaces * offsets, 2, h, w) uint8 of each disparity map (n, h, w), shifted by each offset.
 
     A source's mismatch is 1 - ZNCC, at most 1, with the window following the surface. The two channels are the root of

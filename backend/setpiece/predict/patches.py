@@ -187,7 +187,7 @@ def _merge(
 
 def merged(m: DepthMap, grid: Patches, colours: UInt8, doubted: Bools) -> DepthMap:
     """The map with what other photos confirm of the grid. Its other pixels, where `doubted`, become less sure."""
-    depth, error, normal, stretch = (array.copy() for array in (m.depth, m.error, m.normal, m.stretch))
+    depth, error, normal, stretch = m.depth.copy(), m.error.copy(), m.normal.copy(), m.stretch.copy()
     confirmed = np.zeros_like(m.trusted)
     _merge(grid, _errors(grid), colours, m.view.lens, depth, error, normal, stretch, confirmed)
     doubted = doubted & ~confirmed & (error < UNKNOWN)
