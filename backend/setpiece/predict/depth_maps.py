@@ -102,7 +102,7 @@ def predict(
             yield found
             advance(share * done / (len(sets) + 1))
 
-    maps = PagedList(passes())
+    maps: Sequence[DepthMap] = PagedList(passes())
     if effort.match_pixels:
         maps = sharpen(maps, plates, effort.match_pixels, within(advance, share, 1))
     return cross_check(flatten(maps))
