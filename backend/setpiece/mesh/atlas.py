@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import coo_matrix
 
+from ..camera.attention import coarseness
 from ..camera.view import View
+from ..core.arrays import Float32, Floats, Int32, Ints
 from ..core.kernels import kernel
 from ..core.threads import few_at_a_time
-from ..core.values import Array
 from .sight import Sight
 from .topology import components, twins
 
@@ -20,7 +21,7 @@ _TILE = 500  # patches are cut along a grid of this many pixels, so that long, b
 
 
 @kernel
-def _enlist(photo: int, view_weight: Array, photos: Array, view_weights: Array) -> None:
+def _enlist(photo: int, view_weight: Float32, photos: Ints, view_weights: Float32) -> None:
     """Put a photo in its place on each face's list, which runs from the best."""
     for face in range(len(view_weight)):
         place = _CHOICES
@@ -31,7 +32,7 @@ def _enlist(photo: int, view_weight: Array, photos: Array, view_weights: Array) 
             photos[face, place], view_weights[face, place] = photo, view_weight[face]
 
 
-def shortlist(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[Array, Array]:
+def shortlist(sights: Sequence[Sight], vertices: Floats, faces: Ints) -> tuple[Int32, Float32]:
     """For each face, the photos (m, _CHOICES) that best show all of it, and their view weights."""
     photos, view_weights = np.zeros((len(faces), _CHOICES), np.int32), np.zeros((len(faces), _CHOICES), np.float32)
     for photo, (least, most) in enumerate(few_at_a_time(lambda sight: sight.view_weights(vertices, faces), sights)):
@@ -39,7 +40,7 @@ def shortlist(sights: Sequence[Sight], vertices: Array, faces: Array) -> tuple[A
     return photos, view_weights
 
 
-def choose_photos(photos: Array, view_weights: Array, faces: Array) -> Array:
+def choose_photos(photos: Ints, view_weights: Float32, faces: Ints) -> Ints:
     """The photo that lays out each face, or -1. Neighbours share one where it is nearly as good."""
     labels, view_weights = (
         np.where(view_weights[:, 0] > 0, photos[:, 0], -1),
@@ -53,16 +54,16 @@ def choose_photos(photos: Array, view_weights: Array, faces: Array) -> Array:
 
 
 @kernel
-def _spread_labels(labels: Array, photos: Array, view_weights: Array, starts: Array, neighbours: Array) -> None:
-    """Let larger patches take over the faces at their edges. Hidden faces join any patch beside them."""
+def _spread_labels(labels: Ints, photos: Ints, view_weights: Float32, starts: Ints, neighbours: Ints) -> None:
+    """Let larger patches take over the faces at their edges."""
     for _ in range(10):
-        for face in range(len(labels)):
+        for face in np.flatnonzero(labels >= 0):
             best, most = labels[face], 0.0
             around = neighbours[starts[face] : starts[face + 1]]
             for neighbour in around:
                 if labels[neighbour] == best and most > 0:
                     continue
-                label, view_weight = labels[neighbour], 0.0 if view_weights[face, 0] > 0 else 1.0
+                label, view_weight = labels[neighbour], 0.0
                 for choice in range(_CHOICES):
                     view_weight += view_weights[face, choice] * (photos[face, choice] == label)
                 if label < 0 or view_weight < 0.3:
@@ -75,7 +76,7 @@ def _spread_labels(labels: Array, photos: Array, view_weights: Array, starts: Ar
             labels[face] = best
 
 
-def _pack(sizes: Array) -> tuple[Array, Array]:
+def _pack(sizes: Ints) -> tuple[Ints, Ints]:
     """Corners for rectangles (n, 2) on shelves, tallest first, and the size of the whole, which is about square."""
     width = max(sizes[:, 0].max(), int(1.03 * np.sqrt(sizes.prod(1).sum())))
     corners, x, y, shelf = np.zeros_like(sizes), 0, 0, 0
@@ -89,8 +90,8 @@ def _pack(sizes: Array) -> tuple[Array, Array]:
 
 
 def lay_out(
-    views: Sequence[View], labels: Array, vertices: Array, faces: Array, side: int
-) -> tuple[Array, Array, Array]:
+    views: Sequence[View], labels: Ints, vertices: Floats, faces: Ints, side: int
+) -> tuple[Floats, Floats, Ints]:
     """Each face's corners in texels (m, 3, 2), their depths in its photo (m, 3), and the texture's width and height."""
     pixels, depths = np.empty((len(faces), 3, 2)), np.empty((len(faces), 3))
     for label, view in enumerate(views):
@@ -106,11 +107,13 @@ def lay_out(
         np.minimum.reduceat(np.minimum.reduce(tuple(pixels[order].transpose(1, 0, 2))), starts),
         np.maximum.reduceat(np.maximum.reduce(tuple(pixels[order].transpose(1, 0, 2))), starts),
     )
-    scale = 1.0
-    while True:
+    coarse = coarseness(vertices[faces[order[starts], 0]], views)[:, None]
+    finest = float(coarse.max())
+    while True:  # the surroundings shrink first
+        scale = np.minimum(finest / coarse, 1, dtype=np.float64)
         # Whole-pixel offsets keep texels on the photo's own pixels, where resampling loses nothing.
         first = np.floor(low * scale).astype(int) - MARGIN
         corners, size = _pack(np.ceil(high * scale).astype(int) + MARGIN - first)
-        if size.max() <= side or scale < 0.01:
-            return pixels * scale + (corners - first)[patch, None], depths, size
-        scale *= 0.98 * side / size.max()
+        if size.max() <= side or finest < 0.01:
+            return pixels * scale[patch, None] + (corners - first)[patch, None], depths, size
+        finest *= 0.95 * side / size.max()

@@ -3,51 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from ..camera.maps import DepthMap
+from ..camera.maps import DepthMap, Plate
+from ..core.arrays import Bools, Floats, Int64, Ints
+from ..core.effort import Effort
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array
+from ..core.values import Surface
 from ..errors import InputError
 from ..events import Advance
 from . import tidy
 from .field import Field
-from .octree import Cube, contour, split_cells
+from .octree import Cube, Grid
+from .refine import refine
 from .simplify import simplify
-from .topology import compact
+from .topology import compact, sound, unpinch
 
+SUPPORT = 0.08  # the share of the vote that must put a surface at a point; skirts behind depth edges get none
 KEPT_SHARE = 0.6  # of the contour's triangles, at most: the rest are slivers and flat parts that add nothing
 BOX_CELL_PIXELS = 1.0  # the finest that the cells get inside a box
 # Wished corners for each triangle of the budget. Past it cells grow, which bounds memory and the simplifier's time.
-MOST_WISHES = 3
+MOST_WISHES = 1.3
 
 
 @dataclass(frozen=True)
 class Box:
     numbers: Sequence[float]  # as Options.box
 
-    def holds(self, points: Array, margin: Array | float = 0.0) -> Array:
+    def holds(self, points: Floats, margin: Floats | float = 0.0) -> Bools:
         centre, size, degrees = np.reshape(self.numbers, (3, 3))
         local = (points - centre) @ Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
         return (np.abs(local) - size / 2).max(1) <= margin
 
 
-def _wishes(field: Field, box: Box | None) -> tuple[Cube, Array]:
-    def samples(depth_map: DepthMap) -> tuple[Array, Array]:
-        every = np.s_[:: max(1, int(field.cell_pixels)), :: max(1, int(field.cell_pixels))]
-        keep = depth_map.trusted[every]
-        points, sizes = depth_map.view.lift(depth_map.depth)[every][keep], field.cell_sizes(depth_map)[every][keep]
+def _wishes(field: Field, box: Box | None) -> tuple[Cube, Int64]:
+    def samples(index: int) -> tuple[Floats, Floats]:
+        points, sizes = field.samples(index)
         inside = box.holds(points, sizes) if box else np.s_[:]
         return points[inside], sizes[inside]
 
-    found = PagedList((points, sizes) for points, sizes in each(samples, field.maps) if len(points) > 1)
+    found = PagedList((points, sizes) for points, sizes in each(samples, range(len(field.maps))) if len(points) > 1)
     if not found:
         raise _nothing(box)
-    cube = Cube.around(np.min([p.min(0) for p, _ in found], 0), np.max([p.max(0) for p, _ in found], 0))
+    low, high = np.min([p.min(0) for p, _ in found], 0), np.max([p.max(0) for p, _ in found], 0)
+    cube = Cube.around(low, high, float(np.quantile(np.concatenate([sizes[::64] for _, sizes in found]), 0.25)))
     return cube, np.unique(np.concatenate(list(each(lambda pair: cube.wishes(*pair), found))))
 
 
@@ -59,24 +63,45 @@ def _nothing(box: Box | None) -> InputError:
     )
 
 
-def fuse(
-    maps: Sequence[DepthMap], cell_pixels: float, budget: int, box: Box | None, advance: Advance
-) -> tuple[Array, Array]:
-    """Vertices and at most `budget` faces."""
-    field = Field(maps, BOX_CELL_PIXELS if box else cell_pixels)
+def _contour(field: Field, budget: int, box: Box | None) -> tuple[Field, Floats, Floats, Ints]:
+    """The field within the budget, and its closed surface: vertices, their cells' sizes and faces."""
     cube, wishes = _wishes(field, box)
-    if (excess := len(wishes) / (MOST_WISHES * max(budget, 50_000))) > 1:
-        field = Field(maps, field.cell_pixels * excess**0.5)
+    if (excess := len(wishes) / (MOST_WISHES * max(budget, 100_000))) > 1:
+        field = replace(field, cell_pixels=field.cell_pixels * excess**0.5)
         cube, wishes = _wishes(field, box)
-    advance(0.15)
-    vertices, cells, faces = contour(cube, split_cells(wishes), lambda points, sizes: field.at(points, sizes).distance)
-    advance(0.5)
-    vertices, faces = tidy.settle(field, vertices, cells, faces)
-    if box:
-        faces = faces[box.holds(vertices)[faces].all(1)]
+    grid = Grid(cube, wishes)
+    return field, *grid.contour(field.solve(cube.points(grid.places), grid.sizes, grid.links))
+
+
+def _rough(field: Field, budget: int, box: Box | None) -> tuple[Floats, Floats, Bools, Ints]:
+    """What the photos show of the contour: vertices, their cells' sizes, which are measured, and faces."""
+    field, vertices, cells, faces = _contour(field, budget, box)
     if not len(faces):
         raise _nothing(box)
-    faces, vertices, cells = compact(tidy.drop_floaters(faces), vertices, cells)
-    vertices, cells, faces = tidy.close_holes(field, vertices, cells, faces)
+    faces, vertices, cells = unpinch(faces, vertices, cells)
+    measured, shown = (share > SUPPORT for share in field.support(vertices, cells))
+    distances = KDTree([m.view.centre for m in field.maps]).query(vertices)[0]
+    within = box.holds(vertices)[faces].all(1) if box else np.ones(len(faces), np.bool_)
+    if len(field.maps) == 1:  # one viewpoint has no holes to close, only skirts behind its depth edges
+        within &= measured[faces].all(1)
+    kept = tidy.worth_keeping(vertices, faces, measured[faces].sum(1) >= 2, shown[faces].sum(1) >= 2, within, distances)
+    if not kept.any():
+        raise _nothing(box)
+    faces, vertices, cells, measured = unpinch(faces[kept], vertices, cells, measured)
+    return tidy.smoothed(vertices, faces, measured), cells, measured, faces
+
+
+def fuse(
+    maps: Sequence[DepthMap], plates: Sequence[Plate], effort: Effort, budget: int, box: Box | None, advance: Advance
+) -> Surface:
+    """A manifold surface of at most `budget` faces."""
+    field = Field.of(maps, BOX_CELL_PIXELS if box else effort.cell_pixels, even=bool(box))
+    vertices, cells, measured, faces = _rough(field, budget, box)
+    advance(0.4)
+    if effort.match_pixels:
+        vertices = refine([plates[m.plate] for m in maps], effort.match_pixels, vertices, cells, faces)
     advance(0.7)
-    return simplify(tidy.smooth_borders(vertices, faces), cells, faces, min(budget, round(KEPT_SHARE * len(faces))))
+    simple, faces = simplify(vertices, cells, faces, min(budget, round(KEPT_SHARE * len(faces))))
+    faces, simple = compact(faces[sound(simple.astype(np.float32), faces)], simple.astype(np.float32))
+    nearest = KDTree(vertices, balanced_tree=False).query(simple[faces].mean(1))[1]
+    return Surface(simple, faces, ~measured[nearest], tuple(m.plate for m in maps))

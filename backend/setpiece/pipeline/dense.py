@@ -58,8 +58,8 @@ def fuse(run: Run, work: Path, advance: Advance) -> None:
     from ..mesh import surface
 
     box, maps = surface.Box(run.options.box) if run.options.box else None, load_maps(run.folders["predict"])
-    fused = surface.fuse(maps, run.effort.cell_pixels, run.options.triangles or run.effort.triangles, box, advance)
-    store.save(Surface(*fused, tuple(depth_map.plate for depth_map in maps)), work / _SURFACE_FILE)
+    budget = run.options.triangles or run.effort.triangles
+    store.save(surface.fuse(maps, run.plates, run.effort, budget, box, advance), work / _SURFACE_FILE)
 
 
 def texture(run: Run, work: Path, advance: Advance) -> None:
@@ -67,9 +67,9 @@ def texture(run: Run, work: Path, advance: Advance) -> None:
     from ..mesh.texture import paint
 
     surface, plates = store.load(Surface, run.folders["mesh"] / _SURFACE_FILE), run.plates
-    mesh = paint([plates[index] for index in surface.plates], surface.vertices, surface.faces, run.effort, advance)
-    write_glb(mesh, work / (name := "mesh.glb"))
-    store.save(MeshFile(name, len(mesh.faces)), work / ENTRY_FILE)
+    mesh = paint([plates[index] for index in surface.plates], surface, run.effort, advance)
+    write_glb(mesh, work / (name := "mesh.glb"), run.effort.lossless)
+    store.save(MeshFile(name, len(surface.faces)), work / ENTRY_FILE)
 
 
 def splats(run: Run, work: Path, advance: Advance) -> None:

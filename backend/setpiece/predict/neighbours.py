@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from ..camera.covisibility import Covisibility
 from ..camera.view import View
-from ..core.values import Array
+from ..core.arrays import Floats, Ints
 
 SOURCES = 4
 # Sight lines this many degrees apart fix depth well and still see a patch alike.
@@ -25,11 +25,11 @@ class Plan:
 
     reference: int
     sources: tuple[int, ...]
-    ties: Array  # (n, 3) in its frame
-    covers: Array  # (views, probes) float16: how far each other view could stand in for it, across its frame
+    ties: Floats  # (n, 3) in its frame
+    covers: Floats  # (views, probes) float16: how far each other view could stand in for it, across its frame
 
 
-def _probes(view: View, ties: Array) -> Array:
+def _probes(view: View, ties: Floats) -> Floats:
     """Points spread evenly over the frame, each as deep as the nearest tie point: plain parts count too."""
     pixels, depth = view.project(ties[:: len(ties) // 500 + 1])
     grid = view.resized(*_GRID)
@@ -38,10 +38,10 @@ def _probes(view: View, ties: Array) -> Array:
     return grid.lift(depth[nearest].reshape(_GRID)).reshape(-1, 3)
 
 
-def _sources(worth: Array, sides: Array) -> tuple[int, ...]:
+def most_useful(worth: Floats, sides: Floats, count: int, least: float) -> tuple[int, ...]:
     """Greedily, the views that add the most: from a new side, and on parts that are not yet covered."""
     left, chosen = worth.copy(), list[int]()
-    while len(chosen) < SOURCES and left.sum(1).max() > 0.03 * worth.sum(1).max():
+    while len(chosen) < count and left.sum(1).max() > least * worth.sum(1).max():
         chosen.append(best := int(left.sum(1).argmax()))
         same_side = 0.5 + 0.5 * np.einsum("vpk,pk->vp", sides, sides[best])
         left *= 1 - worth[best] / worth.max() * (0.25 + 0.35 * same_side)
@@ -49,7 +49,7 @@ def _sources(worth: Array, sides: Array) -> tuple[int, ...]:
     return tuple(chosen)
 
 
-def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Plan]:
+def plan(views: Sequence[View], points: Floats, seen: Sequence[Ints]) -> list[Plan]:
     """A plan for each view that has tie points and a neighbour. `seen` holds each view's indices into `points`."""
     covisibility, plans = Covisibility(views), []
     starts = np.cumsum([0, *map(len, seen)])
@@ -69,7 +69,7 @@ def plan(views: Sequence[View], points: Array, seen: Sequence[Array]) -> list[Pl
         # Shared tie points show that no wall stands between two cameras.
         overlap = 0.15 + 0.85 * np.minimum(1, shared[:, None] / (0.2 * shared.max() + 1))
         worth = alike * np.minimum(np.degrees(radians) / NARROW, 1) * np.minimum(1, 1.5 / coarser) ** 2 * overlap
-        if sources := _sources(worth, turns / (radians[..., None] + 1e-12)):
+        if sources := most_useful(worth, turns / (radians[..., None] + 1e-12), SOURCES, 0.03):
             covers = alike * np.minimum(1, 1.2 / coarser) ** 2 * (shared[:, None] > 0)
             plans.append(Plan(index, sources, ties, covers.astype(np.float16)))
     return plans
