@@ -11,14 +11,14 @@ import numpy as np
 from ..camera.maps import DepthMap, load_maps, save_maps
 from ..camera.view import View
 from ..core import store
-from ..core.values import Surface
+from ..core.values import Splats, Surface
 from ..errors import InputError
 from ..events import Advance, within
 from ..schema import MeshFile, SplatFile
 from .run import Run
 
 ENTRY_FILE = "entry.npz"  # in the stage of an output: its entry for scene.json
-_SURFACE_FILE = "surface.npz"
+_SURFACE_FILE, _FITTED_FILE = "surface.npz", "fitted.npz"
 _BUNDLED_SHARE = 0.6  # of the predict stage's time, where a pretrained model may follow
 
 
@@ -72,12 +72,20 @@ def texture(run: Run, work: Path, advance: Advance) -> None:
     store.save(MeshFile(name, len(surface.faces)), work / ENTRY_FILE)
 
 
-def splats(run: Run, work: Path, advance: Advance) -> None:
-    from ..core.device import choose_device
-    from ..export.ply import write_ply
-    from ..splats.build import build_splats
+def fit(run: Run, work: Path, advance: Advance) -> None:
+    """It does not need the mesh, so a new box or number of triangles does not repeat it."""
+    from ..splats.build import fit_splats
 
-    inputs = run.plates, load_maps(run.folders["predict"]), run.effort, run.options.splats or run.effort.splats
-    built = build_splats(*inputs, choose_device(run.options.device), advance, run.tell)
-    write_ply(built, work / (name := "splats.ply"))
-    store.save(SplatFile(name, len(built.positions), built.shell), work / ENTRY_FILE)
+    fitted = fit_splats(run.plates, load_maps(run.folders["predict"]), run.effort.splats, run.options.splats, advance)
+    store.save(fitted, work / _FITTED_FILE)
+
+
+def splats(run: Run, work: Path, advance: Advance) -> None:
+    from ..export.ply import write_ply
+    from ..splats.backing import with_backing
+
+    fitted = store.load(Splats, run.folders["fit"] / _FITTED_FILE)
+    surface = store.load(Surface, run.folders["mesh"] / _SURFACE_FILE)
+    solid = with_backing(fitted, surface, run.plates, run.options.splats or run.effort.splats.most, advance)
+    write_ply(solid, work / (name := "splats.ply"))
+    store.save(SplatFile(name, len(solid.positions), solid.shell), work / ENTRY_FILE)

@@ -44,10 +44,8 @@ STAGES = (
         lambda run: (run.options.triangles, run.options.box), (1.5, 5, 15),
     ),
     Stage("texture", "Texturing the mesh", dense.texture, ("plates", "mesh"), lambda run: (), (1.5, 5, 15), "mesh"),
-    Stage(
-        "splats", "Making splats", dense.splats, ("plates", "predict"),
-        lambda run: run.options.splats, (2, 35, 250), "splats",
-    ),
+    Stage("fit", "Making splats", dense.fit, ("plates", "predict"), lambda run: run.options.splats, (2, 16, 100)),
+    Stage("splats", "Making splats solid", dense.splats, ("plates", "mesh", "fit"), lambda run: (), (1, 2, 3), "splats"),
 )  # fmt: skip
 
 

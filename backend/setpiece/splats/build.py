@@ -1,99 +1,57 @@
-"""The splats stage: merge the predicted Gaussians, fine-tune them, and add the distant shell."""
+"""Fits splats to the photos: merge the predicted Gaussians, fine-tune them, and add the distant shell."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
-import cv2
 import numpy as np
-import torch
 
 from ..camera import exposure
 from ..camera.maps import DepthMap, Plate
-from ..camera.view import resize
-from ..core.device import with_fallback
-from ..core.effort import Effort
+from ..core.arrays import Bools, UInt8
+from ..core.effort import SplatEffort
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array, Splats
+from ..core.values import Splats
 from ..events import Advance
-from .fine_tuning import Target, fine_tune
-from .merge import merge
-from .render import device_for, render_values
+from .fine_tuning import fine_tune
+from .merge import LEAST_LOSS, merge
+from .owners import owned_pixels
 from .shell import with_shell
+from .targets import lights, targets_for
 
 SHELL_SHARE, MOST_IN_SHELL = 0.04, 8000
+BACKING_SHARE = 0.1  # of the budget, which is left for it
 ENOUGH_PHOTOS = 10  # fewer get fewer steps, since more would only fit the splats to those photos
-FEWEST_ROUNDS = 4  # times that the fine-tuning sees each photo
-SKETCH_PIXELS, SMALL_GAP = (
-    20_000,
-    7,
-)  # the fine-tuning closes gaps that are narrower than this in a picture of that size
-ROOM_TO_SPLIT = 0.6  # of the budget that the merge may use when a fine-tuning follows
+SMALL_SCENE = 2.5  # frames that its surface would fill. Each step sees less of a larger one, which so gets more
+STEPS_PER_ROUND = 75  # of the effort's steps, for each time that the fine-tuning must see every photo
 
 
-def _sketch(merged: Splats, plate: Plate) -> Array:
-    """How deep the splats are as a plate sees them; 0 where they leave it bare."""
-    view = plate.view.within(SKETCH_PIXELS)
-    depth, clear = render_values(merged, view.project(merged.positions)[1].clip(0), view)
-    return np.where(clear < 0.5, depth / (1 - clear.clip(max=0.5)), 0)
-
-
-def _lights(plates: Sequence[Plate], depths: Iterable[Array]) -> list[exposure.Exposure]:
-    """From each plate's depth at any size, with 0 for none."""
-    thumbnails = list(each(lambda plate: plate.read(plate.view.within(exposure.PIXELS)), plates))
-    small = [
-        cv2.resize(depth, (picture.view.width, picture.view.height), interpolation=cv2.INTER_NEAREST_EXACT)
-        * ~plate.ignored(picture.view)
-        for plate, picture, depth in zip(plates, thumbnails, depths, strict=True)
-    ]
-    return exposure.even_out(thumbnails, small)
-
-
-def _evened_colours(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> Sequence[Array]:
+def _evened_colours(plates: Sequence[Plate], maps: Sequence[DepthMap]) -> Sequence[UInt8]:
     own = [plates[m.plate] for m in maps]
-    lights = _lights(own, (np.where(m.trusted, m.depth, 0) for m in maps))
+    found = lights(own, (np.where(m.trusted, m.depth, 0) for m in maps))
     return PagedList(
-        each(lambda i: exposure.corrected(own[i].read(maps[i].view).pixels, lights[i].local), range(len(maps)))
+        each(lambda i: exposure.corrected(own[i].read(maps[i].view).pixels, found[i].local), range(len(maps)))
     )
 
 
-def _targets(merged: Splats, plates: Sequence[Plate], maps: Sequence[DepthMap], effort: Effort) -> Sequence[Target]:
-    """Every plate for a fine-tuning; those with a map are enough for the shell."""
-    map_of = {plates[m.plate].path: index for index, m in enumerate(maps)}
-    plates = plates if effort.fine_tune_steps else [plates[m.plate] for m in maps]
-    depths = list(each(lambda plate: _sketch(merged, plate), plates))
-    lights = _lights(plates, depths)
-
-    def target(index: int) -> Target:
-        plate = plates[index]
-        view = plate.view.within(effort.splat_pixels)
-        gaps = cv2.morphologyEx(
-            (depths[index] == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((SMALL_GAP,) * 2, np.uint8)
-        )
-        background = maps[map_of[plate.path]].background if plate.path in map_of else 0 * gaps
-        background, bare = (resize(mask * np.uint8(255), view.width, view.height) > 127 for mask in (background, gaps))
-        return Target(plate.read(view), lights[index].gain, background, background | bare, plate.ignored(view))
-
-    return PagedList(each(target, range(len(plates))))
+def _steps(effort: SplatEffort, photos: int, owned: Sequence[Bools]) -> int:
+    frames = sum(mask.mean() for mask in owned)
+    scale = min(photos / ENOUGH_PHOTOS, 1) * max(frames / SMALL_SCENE, 1) ** 0.5
+    return round(effort.steps * max(scale, photos / STEPS_PER_ROUND))
 
 
-def build_splats(
-    plates: Sequence[Plate], maps: Sequence[DepthMap], effort: Effort, budget: int,
-    device: torch.device, advance: Advance, tell: Callable[[str], None],
-) -> Splats:  # fmt: skip
-    torch.set_num_threads(1)  # torch's threads would spin while ours draw
+def fit_splats(
+    plates: Sequence[Plate], maps: Sequence[DepthMap], effort: SplatEffort, asked: int | None, advance: Advance
+) -> Splats:
+    """A number that was `asked` for is used as far as there is any detail. Without one, the effort says how far."""
+    budget, loss = (asked, min(effort.loss, LEAST_LOSS)) if asked else (effort.most, effort.loss)
     in_shell = min(MOST_IN_SHELL, round(SHELL_SHARE * budget))
-    budget -= in_shell
-    merged = merge(
-        maps, _evened_colours(plates, maps), round(budget * ROOM_TO_SPLIT) if effort.fine_tune_steps else budget
-    )
-    splats, targets = merged, _targets(merged, plates, maps, effort)
-    if effort.fine_tune_steps:
-        steps = max(
-            effort.fine_tune_steps * min(len(plates), ENOUGH_PHOTOS) // ENOUGH_PHOTOS, FEWEST_ROUNDS * len(plates)
-        )
-        splats = with_fallback(
-            lambda on: fine_tune(merged, targets, steps, budget, on, advance), device_for(device), tell
-        )
+    budget -= in_shell + int(BACKING_SHARE * budget)
+    owned = owned_pixels(maps)
+    splats = merge(maps, _evened_colours(plates, maps), owned, loss, max(1, int(budget / effort.growth)))
+    targets = targets_for(splats, plates, maps, effort.sizes)
+    if effort.steps:
+        count = min(budget, int(effort.growth * len(splats.positions)))
+        splats = fine_tune(splats, targets, effort.sizes, _steps(effort, len(plates), owned), count, advance)
     return with_shell(splats, targets, in_shell)

@@ -2,38 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ..camera.view import Picture
-from ..core.values import Array, Splats
+from ..camera.view import View
+from ..core.arrays import Float64, Floats
+from ..core.values import Splats
 from ..events import Advance
 from .loss import WINDOW, photo_loss
-from .model import SplatTensors
-from .render import render
+from .model import Model
+from .render import Render
+from .targets import Level, Target
 
-REVISIONS = (0.3, 0.5, 0.7)  # when splats are pruned and split, as shares of the steps
-SPLIT_SHARE = 0.25
-EXPOSURE_RATE = 0.004
-CARVING = 0.05  # the loss of a covered pixel of the background: black splats before a black backdrop cost nothing else
-HOLD = 0.02  # with one photo; it falls with their number
-_CLEAR = np.array([0, 0, 0, 1], np.float32)[:, None, None]
-
-
-@dataclass(frozen=True)
-class Target:
-    picture: Picture
-    gain: Array  # (3,) from the photo's exposure to the splats'
-    background: Array  # (h, w) bool: sky or an empty backdrop, where splats are unwanted
-    bare: (
-        Array  # (h, w) bool: the background, and wide gaps in the predicted splats, which are left to the distant shell
-    )
-    ignored: Array  # (h, w) bool: these pixels say nothing
+T = dict(ref=450_000, revisions=(0.25, 0.4, 0.55), exposure=0.004, hold=0.02, crop=500_000, early=(0,1,0,0,0), late=(0,0,8,1,1), warm=0.25, knee=2.2, floor=0.03, power=1, degree=None)
 
 
 def degree_for(photos: int, steps: int) -> int:
@@ -41,49 +24,59 @@ def degree_for(photos: int, steps: int) -> int:
     return min(sum(photos >= needed for needed in (6, 20, 40)), 3 if steps >= 700 else 1)
 
 
-def pixel_sizes(splats: Splats, targets: Sequence[Target]) -> Array:
-    """(n,): how large a pixel is at each splat, in the photo that is nearest for its focal length."""
-    views = (target.picture.view for target in targets)
-    return reduce(np.minimum, (np.linalg.norm(splats.positions - v.centre, axis=1) / v.focal for v in views))
+def pixel_sizes(points: Floats, views: Sequence[View], pixels: float) -> Floats:
+    """(n,): how large a pixel is at each point, in the photo that is nearest for its focal length, if it had `pixels`."""
+    x, y, z = np.ascontiguousarray(points.T)
+
+    def squared(view: View) -> Floats:
+        a, b, c = map(float, view.centre)
+        return ((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) * (view.width * view.height / pixels / view.focal**2)
+
+    return np.sqrt(reduce(np.minimum, map(squared, views)))
 
 
-def learn_from(model: SplatTensors, target: Target, exposure: Tensor, rng: np.random.Generator) -> None:
-    """Leave one photo's gradients on the model and on `exposure`, the logarithm of the photo's three gains."""
-    image, gains = render(model.gaussians(), target.picture.view), exposure.detach().exp().numpy()
-    # A backdrop that changes with every step makes surfaces opaque; bare parts show the photo itself.
-    chance = rng.random(3), rng.integers(WINDOW, size=2)
-    pixels = image.detach().contiguous().cpu().numpy()
-    photo, bare = target.picture.pixels, target.bare
-    if masked := target.ignored.any():  # there a clear render lies over a grey photo, and matches it
-        pixels = np.where(target.ignored, _CLEAR, pixels)
-        photo, bare = np.where(target.ignored[..., None], np.uint8(128), photo), bare | target.ignored
-    _, by_image, by_gains = photo_loss(pixels, photo, bare, gains, *chance)
-    by_image[3] -= target.background * np.float32(CARVING / target.background.size)
-    if masked:
-        by_image *= ~target.ignored
-    image.backward(torch.from_numpy(by_image).to(image.device))
-    exposure.grad = torch.from_numpy(by_gains * gains)
+def _crop(view: View, rng: np.random.Generator) -> tuple[int, int, int, int]:
+    """Left, top, width and height. Crops lie on a grid, so that they show the photo's rim as often as its middle."""
+    parts = np.ones(2, int)
+    size = np.array([view.width, view.height])
+    while size.prod() / parts.prod() > T["crop"]:
+        parts[(size / parts).argmax()] += 1
+    sides = (size // parts + (parts > 1) * 2 * WINDOW - 1) // WINDOW * WINDOW
+    places = (rng.integers(parts) * (size - sides) / np.maximum(parts - 1, 1)).astype(int)
+    corner = np.where(parts > 1, (places + rng.integers(-4, 5, 2)).clip(0, size - sides), rng.integers(size - sides + 1))
+    return (*map(int, corner), *map(int, sides))
 
 
-def fine_tune(
-    splats: Splats, targets: Sequence[Target], steps: int, budget: int, device: torch.device, advance: Advance
-) -> Splats:
+def learn_from(model: Model, level: Level, gains: Float64, pace: float, rng: np.random.Generator) -> Float64:
+    """Take one step on a crop of a photo, and give the loss's gradient by `gains`."""
+    view = level.view
+    left, top, width, height = crop = _crop(view, rng)
+    render = Render(model.table, View(width, height, view.lens - [0, 0, left, top], view.world_to_camera))
+    _, by_image, by_gains = photo_loss(render.padded, level.planes, crop, gains, rng.random(3))
+    model.step(*render.backward(by_image), pace, view.width * view.height)
+    return by_gains
+
+
+def fine_tune(splats: Splats, targets: Sequence[Target], sizes: Mapping[int, int], steps: int, budget: int, advance: Advance) -> Splats:
     rng = np.random.default_rng(0)
-    model = SplatTensors(
-        splats, pixel_sizes(splats, targets), degree_for(len(targets), steps), HOLD / len(targets), device
-    )
-    exposures = [torch.tensor(-np.log(t.gain), requires_grad=True) for t in targets]
-    tuner = torch.optim.Adam(exposures, EXPOSURE_RATE)
+    views = [target.levels[0].view for target in targets]
+    degree = degree_for(len(targets), steps) if T["degree"] is None else T["degree"]
+    model = Model(splats, pixel_sizes(splats.positions, views, T["ref"]), degree, T["hold"] / len(targets))
+    gains, pulls = np.array([1 / target.gain for target in targets]), np.zeros((2, len(targets), 3))
     order = np.concatenate([rng.permutation(len(targets)) for _ in range(steps // len(targets) + 1)])
-    revisions = {round(share * steps) for share in REVISIONS if share * steps > len(targets)}
+    revisions = [round(share * steps) for share in T["revisions"] if share * steps > len(targets)]
+    budgets = dict(zip(revisions, np.geomspace(model.count, budget, len(revisions) + 1)[1:].astype(int), strict=True))
     for step, index in enumerate(order[:steps], 1):
-        learn_from(model, targets[index], exposures[index], rng)
-        model.step(min(1, 1.5 * (1 - step / steps) + 0.03))
-        tuner.step()
-        tuner.zero_grad()
-        if step in revisions:
-            model.revise(budget, SPLIT_SHARE)
+        levels = targets[index].levels
+        want = min(sizes) if step < T["warm"] * steps else rng.choice(list(sizes), p=np.array(list(sizes.values())) / sum(sizes.values()))
+        fit = [min(levels, key=lambda level: abs(np.log(level.planes[0].size / want)))]
+        pace = min(1, T["knee"] * (1 - step / steps)) ** T["power"] + T["floor"]
+        slope = learn_from(model, fit[rng.integers(len(fit))], gains[index], pace, rng)
+        pulls[:, index] += ([slope, slope**2] - pulls[:, index]) * [[0.3], [0.1]]
+        gains[index] *= np.exp(-T["exposure"] * pace * pulls[0, index] / np.sqrt(pulls[1, index] + 1e-20))
+        if step in budgets:
+            model.revise(budgets[step])
         advance(step / steps)
     if revisions:
-        model.revise(budget, 0)
+        model.revise(0)
     return model.splats()

@@ -1,40 +1,38 @@
-"""How far a render is from a photo, as L1 and SSIM, and the gradient of that, in one pass over the pixels.
+"""How far a render is from a photo, as a smooth L1 and SSIM, and the gradient of that, in one pass over the pixels.
 
 SSIM is taken on a grid of square windows. Over randomly shifted grids that equals SSIM with a sliding box.
 """
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from ..core.arrays import Float32, Float64, Floats, UInt8
 from ..core.kernels import f32, inline, kernel
-from ..core.simd import WIDTH, fill, load, store, total
+from ..core.simd import WIDTH, Lanes, fill, load, load_bytes, sqrt, store, total, where
 from ..core.threads import spread
-from ..core.values import Array
 
 WINDOW = WIDTH
-SSIM_SHARE = 0.2
+# What a pixel shows. Behind a SURFACE lies a backdrop of a random colour, which only opaque splats hide. Behind the
+# others lies the photo itself. A GAP in the depth and the BACKGROUND are left to the distant shell, so splats are unwanted
+# there; on a gap's RIM they may stay or go.
+SURFACE, RIM, GAP, BACKGROUND, IGNORED = range(5)
+T = dict(SSIM_SHARE=0.15, SOFTNESS=0.06, CARVING=0.1)
 _AREA = WINDOW**2
 
 
 def photo_loss(
-    image: Array, photo: Array, bare: Array, gains: Array, backdrop: Array, shift: Array
-) -> tuple[float, Array, Array]:
-    """The loss, and its gradients by `image` and by `gains`.
+    image: Float32, photo: UInt8, crop: tuple[int, int, int, int], gains: Floats, backdrop: Floats
+) -> tuple[float, Float32, Float64]:
+    """The loss of a crop, as its part of the photo's mean; its gradient as `Render.backward` takes it; and by `gains`.
 
-    `image` (4, h, w) is a render, which is multiplied by `gains` (3,) and laid over the colour `backdrop` (3,), or over
-    the photo (h, w, 3) uint8 itself where `bare` (h, w) holds. The grid's corner is at `shift` (2,); pixels outside its
-    whole windows do not count.
+    `photo` (4, h, w) is the colour and then what each pixel shows. `crop` is left, top, width and height, the last two in
+    whole windows. `image` starts with that crop's render, which is multiplied by `gains` (3,) and laid over `backdrop`.
     """
-    left, top = int(shift[0]), int(shift[1])
-    columns, rows = (image.shape[2] - left) // WINDOW, (image.shape[1] - top) // WINDOW
-    gradient, sums = np.zeros_like(image), np.zeros((rows, 4))
-    colours = gains.astype(f32), backdrop.astype(f32)
-    spread(
-        _rows, rows, left, top, columns, 1 / (3 * rows * columns * _AREA), image, photo, bare, *colours, gradient, sums
-    )
+    left, top, width, height = crop
+    gradient, sums = np.zeros((5, *image.shape[1:]), f32), np.zeros((height // WINDOW, 4))
+    colours = gains.astype(f32), backdrop.astype(f32), np.array(list(T.values()), f32)
+    spread(_rows, len(sums), left, top, width, image, photo, *colours, gradient, sums, least=16)
     return float(sums[:, 3].sum()), gradient, sums[:, :3].sum(0)
 
 
@@ -49,50 +47,56 @@ def _ssim(a: float, b: float, squares: float, product: float) -> tuple[float, fl
 
 
 @inline
-def _window(ours: Array, theirs: Array, at: int, stride: int, slopes: Array) -> Any:
-    """One window's loss summed over its pixels. Its gradient goes into `slopes`."""
-    a = b = squares = product = distance = fill(0.0)
-    for i in range(at, at + WINDOW * stride, stride):
-        x, y = load(ours, i), load(theirs, i)
-        a, b, squares, product = a + x, b + y, squares + x * x + y * y, product + x * y
-    ssim, p, q, r = _ssim(total(a) / _AREA, total(b) / _AREA, total(squares) / _AREA, total(product) / _AREA)
-    for i in range(at, at + WINDOW * stride, stride):
-        x, y = load(ours, i), load(theirs, i)
-        sign = (x > y) - (y > x)
-        distance = distance + sign * (x - y)
-        store(slopes, i, sign * (1 - SSIM_SHARE) - (x * q + y * r + p) * SSIM_SHARE)
-    return (1 - SSIM_SHARE) * total(distance) + SSIM_SHARE * _AREA * (1 - ssim)
+def _place(planes: Float32 | UInt8, plane: int, x: int, y: int) -> int:
+    return (plane * planes.shape[1] + y) * planes.shape[2] + x
+
+
+@inline
+def _add(planes: Float32, plane: int, x: int, y: int, lanes: Lanes) -> None:
+    at = _place(planes, plane, x, y)
+    store(planes, at, load(planes, at) + lanes)
+
+
+@inline
+def _compared(
+    image: Float32, photo: UInt8, channel: int, x: int, y: int, left: int, top: int, gain: float, backdrop: float
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """For a row of a window: the render as the photo would show it, the photo, what lies behind, and the kind."""
+    theirs = load_bytes(photo, _place(photo, channel, left + x, top + y)) * (1 / 255)
+    kind = load_bytes(photo, _place(photo, 3, left + x, top + y))
+    behind = where(kind > SURFACE, theirs, backdrop)
+    ours = load(image, _place(image, channel, x, y)) * gain + load(image, _place(image, 3, x, y)) * behind
+    return where(IGNORED > kind, ours, 0.5), where(IGNORED > kind, theirs, 0.5), behind, kind
 
 
 @kernel
 def _rows(
-    start: int, stop: int, left: int, top: int, columns: int, weight: float,
-    image: Array, photo: Array, bare: Array, gains: Array, backdrop: Array, gradient: Array, sums: Array,
+    start: int, stop: int, left: int, top: int, width: int,
+    image: Float32, photo: UInt8, gains: Float32, backdrop: Float32, tune: Float32, gradient: Float32, sums: Float64,
 ) -> None:  # fmt: skip
     """For these rows of windows, fill `gradient`, and `sums` with the gradient by the gains and then the loss."""
-    width = image.shape[2]
-    scratch = np.zeros((4, WINDOW * width), f32)
-    ours, theirs, behind, slopes = scratch[0], scratch[1], scratch[2], scratch[3]
+    weight = f32(1 / (3 * photo.shape[1] * photo.shape[2]))
+    SSIM_SHARE, SOFTNESS, CARVING = tune[0], tune[1], tune[2]
     for row in range(start, stop):
-        band = slice(top + row * WINDOW, top + (row + 1) * WINDOW)
-        pixels, empty = photo[band].reshape(-1), bare[band].reshape(-1)
-        clear, by_clear = image[3, band].reshape(-1), gradient[3, band].reshape(-1)
         for channel in range(3):
-            colour, by_colour = image[channel, band].reshape(-1), gradient[channel, band].reshape(-1)
-            gain, plain, by_gain = gains[channel], backdrop[channel], f32(0)
-            for i in range(len(ours)):
-                theirs[i] = f32(pixels[3 * i + channel]) * f32(1 / 255)
-            for i in range(len(ours)):
-                behind[i] = theirs[i] if empty[i] else plain
-            for i in range(len(ours)):
-                ours[i] = gain * colour[i] + clear[i] * behind[i]
-            for column in range(columns):
-                sums[row, 3] += weight * _window(ours, theirs, left + column * WINDOW, width, slopes)
-            for i in range(len(ours)):
-                slope = f32(weight) * slopes[i]
-                by_colour[i], by_clear[i], by_gain = (
-                    gain * slope,
-                    by_clear[i] + slope * behind[i],
-                    by_gain + slope * colour[i],
-                )
-            sums[row, channel] = by_gain
+            how, by_gain, loss = (left, top, gains[channel], backdrop[channel]), fill(0.0), fill(0.0)
+            for x in range(0, width, WINDOW):
+                a = b = squares = product = fill(0.0)
+                for y in range(row * WINDOW, (row + 1) * WINDOW):
+                    ours, theirs, _, _ = _compared(image, photo, channel, x, y, *how)
+                    a, b = a + ours, b + theirs
+                    squares, product = squares + ours * ours + theirs * theirs, product + ours * theirs
+                ssim, p, q, r = _ssim(total(a) / _AREA, total(b) / _AREA, total(squares) / _AREA, total(product) / _AREA)
+                for y in range(row * WINDOW, (row + 1) * WINDOW):
+                    ours, theirs, behind, kind = _compared(image, photo, channel, x, y, *how)
+                    miss, counted = ours - theirs, weight * (IGNORED > kind)
+                    distance, carving = sqrt(miss * miss + SOFTNESS**2), CARVING * (kind > RIM) * counted
+                    slope = (miss / distance * (1 - SSIM_SHARE) - (ours * q + theirs * r + p) * SSIM_SHARE) * counted
+                    store(gradient, _place(gradient, channel, x, y), slope * gains[channel])
+                    _add(gradient, 3, x, y, slope * behind - carving)
+                    _add(gradient, 4, x, y, slope * miss)
+                    by_gain = by_gain + slope * load(image, _place(image, channel, x, y))
+                    loss = loss + (distance * (1 - SSIM_SHARE) + SSIM_SHARE * (1 - ssim)) * weight
+                    loss = loss + carving * (1.0 - load(image, _place(image, 3, x, y)))
+            sums[row, channel] = total(by_gain)
+            sums[row, 3] += total(loss)

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ..camera.maps import DepthMap
 from ..camera.view import resize
+from ..core.arrays import Bools, Float32, Floats, Int64, UInt8
 from ..core.threads import each
-from ..core.values import Array, Splats
+from ..core.values import Splats
 from ..errors import InputError
-from .owners import owned_pixels
-from .projection import DC
+from .table import DC
 
 LEVELS = 5  # squares of 1 to 16 pixels
-LEAST_LOSS = 0.012  # the summed squared colour error below which no square is split, however large the budget
+LEAST_LOSS = 0.012  # a square's summed squared colour error, below which it holds only noise
 SPREAD = 0.6  # a splat's standard deviation over its square's side: neighbours overlap enough to be opaque
 THICKNESS = 0.15  # of its width
 _BENDING = 30.0  # weighs a square's departure from a plane, as a share of its depth, against colour
@@ -29,20 +30,20 @@ _BENDING = 30.0  # weighs a square's departure from a plane, as a share of its d
 class _Squares:
     """A depth map's owned pixels in squares of one size. Each array has an entry for each square."""
 
-    share: Array  # of its pixels that are owned
-    means: Array  # (h, w, 9) over those: colour, inverse depth, normal, stretch and opacity
-    loss: Array  # of drawing it as one splat; never less than that of a square inside it
+    share: Float32  # of its pixels that are owned
+    means: Float32  # (h, w, 9) over those: colour, inverse depth, normal, stretch and opacity
+    loss: Float32  # of drawing it as one splat; never less than that of a square inside it
 
 
-def _halved(image: Array) -> Array:
+def _halved(image: Float32) -> Float32:
     return resize(image, image.shape[1] // 2, image.shape[0] // 2)
 
 
-def _doubled(image: Array) -> Array:
+def _doubled(image: Bools) -> Bools:
     return image.repeat(2, 0).repeat(2, 1)
 
 
-def _pyramid(depth_map: DepthMap, colours: Array, owned: Array) -> Iterator[_Squares]:
+def _pyramid(depth_map: DepthMap, colours: Float32, owned: Bools) -> Iterator[_Squares]:
     """From single pixels up."""
     padding = [(0, -side % 2 ** (LEVELS - 1)) for side in owned.shape]
     columns = colours, 1 / depth_map.depth, depth_map.normal, depth_map.stretch, depth_map.opacity
@@ -62,7 +63,7 @@ def _pyramid(depth_map: DepthMap, colours: Array, owned: Array) -> Iterator[_Squ
             loss = np.maximum(error + ragged, cv2.dilate(loss, np.ones((2, 2), np.uint8))[1::2, 1::2])
 
 
-def _splats(depth_map: DepthMap, side: int, rows: Array, columns: Array, means: Array) -> tuple[Array, ...]:
+def _splats(depth_map: DepthMap, side: int, rows: Int64, columns: Int64, means: Float32) -> tuple[Floats, ...]:
     """The Gaussians of squares of this side, as the columns of Splats."""
     view, (fx, fy, cx, cy) = depth_map.view, depth_map.view.lens
     rays = np.column_stack([((columns + 0.5) * side - cx) / fx, ((rows + 0.5) * side - cy) / fy, np.ones(len(rows))])
@@ -81,7 +82,7 @@ def _splats(depth_map: DepthMap, side: int, rows: Array, columns: Array, means: 
     return positions, scales, rotations, 0.6 + 0.35 * opacity, (means[:, None, :3] - 0.5) / DC
 
 
-def _cut(depth_map: DepthMap, pyramid: Sequence[_Squares], limit: float) -> Iterator[tuple[Array, ...]]:
+def _cut(depth_map: DepthMap, pyramid: Sequence[_Squares], limit: float) -> Iterator[tuple[Floats, ...]]:
     """The largest squares whose loss is within the limit."""
     reached = np.ones(pyramid[-1].share.shape, bool)
     for level in reversed(range(LEVELS)):
@@ -92,38 +93,39 @@ def _cut(depth_map: DepthMap, pyramid: Sequence[_Squares], limit: float) -> Iter
         reached = _doubled(reached & (squares.loss > limit))
 
 
-def _limit(losses: Array, gains: Array, spare: int) -> float:
+def _limit(losses: Float32, gains: Float32, spare: int) -> float:
     """The least loss at which splitting every worse square adds no more than `spare` splats."""
     order = np.argsort(-losses)
     over = np.flatnonzero(np.cumsum(gains[order]) > spare)
-    return float(losses[order[over[0]]]) if len(over) else LEAST_LOSS
+    return float(losses[order[over[0]]]) if len(over) else 0.0
 
 
-def merge(maps: Sequence[DepthMap], colours: Sequence[Array], budget: int) -> Splats:
-    """At most `budget` splats from the maps and their 8-bit pictures."""
-    owned = owned_pixels(maps)
+def merge(maps: Sequence[DepthMap], colours: Sequence[UInt8], owned: Sequence[Bools], loss: float, budget: int) -> Splats:
+    """Splats from the maps' owned pixels and 8-bit pictures: squares are split down to `loss`, as far as `budget` goes.
+
+    Neighbours follow each other in the rows, so a view touches few of a table's blocks.
+    """
 
     def pyramid(index: int) -> list[_Squares]:
         return list(_pyramid(maps[index], colours[index] / np.float32(255), owned[index]))
 
-    def splits(index: int) -> tuple[Array, Array, int]:
+    def splits(index: int) -> tuple[Float32, Float32, int]:
         levels, losses, gains = pyramid(index), [], []
         for fine, coarse in itertools.pairwise(levels):
-            worth = coarse.loss > LEAST_LOSS
+            worth = coarse.loss > loss
             losses.append(coarse.loss[worth])
             gains.append((4 * _halved((fine.share > 0.2) * np.float32(1)) - (coarse.share > 0.2))[worth])
         return np.concatenate(losses), np.concatenate(gains), int((levels[-1].share > 0.2).sum())
 
     losses, gains, roots = zip(*each(splits, range(len(maps))), strict=True)
-    limit = _limit(np.concatenate(losses), np.concatenate(gains), budget - sum(roots))
+    limit = max(loss, _limit(np.concatenate(losses), np.concatenate(gains), budget - sum(roots)))
     parts = [
         part for found in each(lambda i: list(_cut(maps[i], pyramid(i), limit)), range(len(maps))) for part in found
     ]
     if not parts:
         raise InputError("The photos show no surface to put splats on. Try --only cameras.")
-    count = sum(len(part[0]) for part in parts)
-    kept = np.linspace(0, count - 1, min(count, budget)).astype(int)  # a budget can be below even the largest squares
-    positions, scales, rotations, opacities, harmonics = (
-        np.concatenate(c)[kept].astype(np.float32) for c in zip(*parts, strict=True)
-    )
+    columns = [np.concatenate(column, dtype=np.float32) for column in zip(*parts, strict=True)]
+    count, order = len(columns[0]), KDTree(columns[0], compact_nodes=False).indices
+    kept = order[np.linspace(0, count - 1, min(count, budget)).astype(int)]  # a budget can be below the largest squares
+    positions, scales, rotations, opacities, harmonics = (column[kept] for column in columns)
     return Splats(positions, scales * (count / len(kept)) ** 0.5, rotations, opacities, harmonics)

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..camera.covisibility import Covisibility
 from ..camera.maps import UNKNOWN, DepthMap
+from ..core.arrays import Bools, Float32, Float64
 from ..core.kernels import kernel, project
 from ..core.paged import PagedList
 from ..core.threads import each
-from ..core.values import Array
 
 GUESSED = 4.0  # how much worse an untrusted pixel ranks: it only fills what no photo is sure of
 WILD = 0.1  # of the depth: an unmatched pixel with a larger likely error would float, and is left to the distant shell
@@ -20,7 +20,7 @@ FAVOUR = 1.5  # of the first photo over the last, so that near ties do not break
 _NO_CLAIM = 1e30  # worse than any depth, and yet not the background
 
 
-def _coarseness(depth_map: DepthMap) -> Array:
+def _coarseness(depth_map: DepthMap) -> Float32:
     """(h, w): how large a pixel is on the surface, worsened by doubt. Infinite for the background."""
     slant = cv2.blur(np.sqrt(depth_map.stretch / np.float32(32)), (15, 15))
     unsure = cv2.blur(np.minimum(depth_map.error * np.float32(depth_map.view.focal), 20), (15, 15))
@@ -31,8 +31,8 @@ def _coarseness(depth_map: DepthMap) -> Array:
 
 @kernel
 def _cede(
-    points: Array, error: Array, trusted: Array, rank: Array, projection: Array,
-    their_depth: Array, their_error: Array, their_rank: Array, kept: Array,
+    points: Float32, error: Float32, trusted: Bools, rank: Float32, projection: Float64,
+    their_depth: Float32, their_error: Float32, their_rank: Float32, kept: Bools,
 ) -> None:  # fmt: skip
     """Clear `kept` where another map has the surface at a better rank, or sees past a guess."""
     for y in range(rank.shape[0]):
@@ -50,7 +50,7 @@ def _cede(
                 kept[y, x] = False
 
 
-def owned_pixels(maps: Sequence[DepthMap]) -> Sequence[Array]:
+def owned_pixels(maps: Sequence[DepthMap]) -> Sequence[Bools]:
     """For each map, (h, w) bool."""
     covisibility, ranks = Covisibility([m.view for m in maps]), PagedList(each(_coarseness, maps))
     places = np.argsort(np.argsort([np.median(rank[::8, ::8]) for rank in ranks], kind="stable"))
@@ -58,7 +58,7 @@ def owned_pixels(maps: Sequence[DepthMap]) -> Sequence[Array]:
         rank * np.float32(FAVOUR ** (place / len(maps))) for rank, place in zip(ranks, places, strict=True)
     )
 
-    def owned(index: int) -> Array:
+    def owned(index: int) -> Bools:
         own, rank = maps[index], ranks[index]
         points, kept = own.view.lift(own.depth), ~own.background & ((own.error < WILD) | (own.opacity > 127))
         sample = points[::16, ::16].reshape(-1, 3)

@@ -1,215 +1,244 @@
 """Blends projected splats into an image, tile by tile, and the backward pass of that.
 
-The rules are those of Kerbl et al. 2023. A tile's planes stay in the first-level cache while its splats are drawn,
-nearest first, eight pixels at a time. The backward pass draws them again in the same order, so nothing is stored per
-pixel, and each splat's share of each tile has a row of its own, so no two threads add to one number.
+The rules are those of Kerbl et al. 2023. A tile is 8 x 8 squares of 4 x 4 pixels: one set of lanes holds a square, and
+one 64-bit mask says which squares a splat reaches. The tile stays in the first-level cache while its splats are drawn,
+nearest first. The backward pass draws them again where they left a mark, so nothing is stored per pixel, and each
+splat's share of each tile has a row of its own, so no two threads add to one number.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..core.arrays import Bools, Float32, Int32, Int64
 from ..core.kernels import f32, inline, kernel
-from ..core.simd import WIDTH, any_above, counting_from, exp2, fill, least, load, most, store, total
-from ..core.values import Array
+from ..core.simd import (
+    SQUARE, WIDE, Lanes, any_above, exp2, fill_wide, least, load_square, lowest_bit, most, store, store_square, totals, where,
+)  # fmt: skip
+from .table import get, get_three, put, put_three
 
-TILE = 32
-FAINTEST, DENSEST, OPAQUE = 1 / 255, 0.99, 1e-4
+SQUARES = 8  # along a tile's side
+TILE = SQUARES * SQUARE
+FAINTEST, DENSEST = 1 / 255, 0.99
+OPAQUE = 1e-3  # a pixel that is less clear takes no more splats, as all behind it add under a quarter of an 8-bit step
+LOG2_E = float(np.log2(np.e))
 # The columns of a projected splat. XX, XY and YY are its inverse covariance; its pixels run from LEFT and TOP.
-X, Y, XX, XY, YY, OPACITY, RED, GREEN, BLUE, DEPTH, LEFT, RIGHT, TOP, BOTTOM = range(14)
-COLUMNS = 16
-# A share: the loss's gradient by colour (3), then sums of q, q dx, q dy, q dx², q dx dy and q dy², where q is its
-# gradient by the exponent at a pixel that lies (dx, dy) from the centre.
-SHARE = 9
+X, Y, DEPTH, XX, XY, YY, OPACITY, RED, GREEN, BLUE, LEFT, RIGHT, TOP, BOTTOM, COLUMNS = range(15)
+# A share is sums over pixels. First comes the loss's gradient by colour. q is its gradient by the exponent at a pixel
+# that lies (x, y) from the centre. WEIGHT is the splat's part in the pixel, and ERROR that times the pixel's error.
+Q, Q_X, Q_Y, Q_XX, Q_XY, Q_YY, WEIGHT, ERROR, SHARE = range(3, 12)
 
-_STRIDE = TILE + WIDTH  # lanes may run over a row's end
-_PLANE = _STRIDE * TILE
-_LOG2 = float(np.log2(np.e))
+# The columns of a tile, which is a table of squares. First comes the colour, or in the backward pass the gradient by it.
+_CLEAR, _PIXEL_X, _PIXEL_Y, _BEHIND, _ERROR, _PLANES = range(3, 9)  # _BEHIND: what all later splats are worth to the loss
+_BATCH = 64  # splats between two looks for squares that have become opaque
+_EVERY_ROW = 0x0101010101010101
 
 
 class Bins(NamedTuple):
-    starts: Array  # (tiles + 1,) where each tile's entries begin
-    entries: Array  # (pairs, 2): a splat, and the row of its share of this tile
-    first_share: Array  # (splats + 1,)
+    starts: Int32  # (tiles + 1,) where each tile's entries begin
+    entries: Int32  # (pairs, 2): a splat, and the row of its share of this tile
+    marks: Int64  # (pairs,) the squares on which each entry left a mark
+    first_share: Int32  # (splats + 1,)
 
 
 @inline
-def _tile_range(flat: Array, i: int) -> tuple[int, int, int, int]:
-    left, top = int(flat[i, LEFT]) // TILE, int(flat[i, TOP]) // TILE
-    return left, (int(flat[i, RIGHT]) + TILE - 1) // TILE, top, (int(flat[i, BOTTOM]) + TILE - 1) // TILE
+def _field(flat: Float32, splat: int, column: int) -> float:
+    return flat[np.uint32(splat) >> np.uint32(4), column, np.uint32(splat) & np.uint32(WIDE - 1)]
+
+
+@inline
+def _cells(flat: Float32, splat: int, side: int) -> tuple[int, int, int, int]:
+    """A splat's bounds, in cells of so many pixels a side."""
+    left, right = int(_field(flat, splat, LEFT)), int(_field(flat, splat, RIGHT))
+    top, bottom = int(_field(flat, splat, TOP)), int(_field(flat, splat, BOTTOM))
+    return left // side, (right + side - 1) // side, top // side, (bottom + side - 1) // side
 
 
 @kernel
-def assign(flat: Array, across: int, down: int) -> tuple[Array, Array, Array]:
+def assign(flat: Float32, shown: Bools, across: int, down: int) -> tuple[Int32, Int32, Int64, Int32]:
     """The fields of Bins, for a grid of tiles. A splat that is not drawn has zero in all four bounds."""
-    starts, first_share = np.zeros(across * down + 2, np.int64), np.zeros(len(flat) + 1, np.int64)
-    for i in range(len(flat)):
-        left, right, top, bottom = _tile_range(flat, i)
-        first_share[i + 1] = first_share[i] + (right - left) * (bottom - top)
+    starts, first_share = np.zeros(across * down + 2, np.int32), np.zeros(len(flat) * WIDE + 1, np.int32)
+    for splat in range(len(flat) * WIDE):
+        left, right, top, bottom = _cells(flat, splat, TILE) if shown[splat // WIDE] else (0, 0, 0, 0)
+        first_share[splat + 1] = first_share[splat] + (right - left) * (bottom - top)
         for row in range(top, bottom):
             for column in range(left, right):
                 starts[row * across + column + 2] += 1
-    starts, entries = np.cumsum(starts), np.empty((first_share[-1], 2), np.int32)
-    for i in range(len(flat)):
-        share = first_share[i]
-        if share < first_share[i + 1]:
-            left, right, top, bottom = _tile_range(flat, i)
+    for tile in range(1, len(starts)):
+        starts[tile] += starts[tile - 1]
+    entries = np.empty((first_share[-1], 2), np.int32)
+    for splat in range(len(flat) * WIDE):
+        share = first_share[splat]
+        if share < first_share[splat + 1]:
+            left, right, top, bottom = _cells(flat, splat, TILE)
             for row in range(top, bottom):
                 for column in range(left, right):
                     place = starts[row * across + column + 1]
-                    entries[place, 0], entries[place, 1] = i, share
+                    entries[place, 0], entries[place, 1] = splat, share
                     starts[row * across + column + 1], share = place + 1, share + 1
-    return starts[:-1], entries, first_share
+    return starts[:-1], entries, np.empty(len(entries), np.int64), first_share
 
 
 @kernel
-def _sort_by_depth(flat: Array, entries: Array) -> None:
+def _sort_by_depth(flat: Float32, entries: Int32) -> None:
     """A stable radix sort: positive floats order as their bits do."""
-    bits, count = flat.view(np.uint32), len(entries)
-    keys, spare = np.empty(count, np.int64), np.empty(count, np.int64)
+    bits, count = flat.view(np.int32), len(entries)
+    keys, spare, places = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros((4, 256), np.int32)
     for i in range(count):
-        keys[i] = np.int64(bits[entries[i, 0], DEPTH]) << 32 | i
-    for shift in range(32, 64, 8):
-        places = np.zeros(257, np.int32)
-        for key in keys:
-            places[(key >> shift & 255) + 1] += 1
-        for digit in range(256):
-            places[digit + 1] += places[digit]
-        for key in keys:
-            spare[places[key >> shift & 255]] = key
-            places[key >> shift & 255] += 1
-        keys, spare = spare, keys
+        keys[i] = np.int64(_field(bits, entries[i, 0], DEPTH)) << 32 | i
+        for digit in range(4):
+            places[digit, np.uint8(keys[i] >> 32 + 8 * digit)] += 1
+    for digit in range(4):
+        if count and places[digit, np.uint8(keys[0] >> 32 + 8 * digit)] < count:
+            before = 0
+            for value in range(256):
+                places[digit, value], before = before, before + places[digit, value]
+            for key in keys:
+                value = np.uint8(key >> 32 + 8 * digit)
+                spare[np.uint32(places[digit, value])] = key
+                places[digit, value] += 1
+            keys, spare = spare, keys
     unsorted = entries.copy()
     for i in range(count):
-        entries[i, 0], entries[i, 1] = unsorted[keys[i] & 0xFFFFFFFF, 0], unsorted[keys[i] & 0xFFFFFFFF, 1]
+        entries[i, 0], entries[i, 1] = unsorted[np.uint32(keys[i]), 0], unsorted[np.uint32(keys[i]), 1]
 
 
 @inline
-def _bounds(flat: Array, i: int, x: int, y: int) -> tuple[int, int, int, int]:
-    """A splat's pixels within the tile at (x, y)."""
-    left, right = max(int(flat[i, LEFT]) - x, 0), min(int(flat[i, RIGHT]) - x, TILE)
-    return left, right, max(int(flat[i, TOP]) - y, 0), min(int(flat[i, BOTTOM]) - y, TILE)
+def _reached(flat: Float32, splat: int, x: int, y: int) -> int:
+    """The mask of the squares within a splat's bounds, in the tile at (x, y)."""
+    left, right, top, bottom = _cells(flat, splat, SQUARE)
+    left, right = max(left - x // SQUARE, 0), min(right - x // SQUARE, SQUARES)
+    top, bottom = max(top - y // SQUARE, 0), min(bottom - y // SQUARE, SQUARES)
+    return ((1 << right) - (1 << left)) * (_EVERY_ROW >> SQUARES * (SQUARES - bottom + top)) << SQUARES * top
 
 
 @inline
-def _falloff(flat: Array, i: int, dx: Any) -> tuple[Any, Any, Any]:
-    """The base-2 exponent down these columns, as a polynomial in dy."""
-    half = f32(-0.5 * _LOG2)
-    return dx * dx * (half * flat[i, XX]), dx * (f32(2) * half * flat[i, XY]), fill(half * flat[i, YY])
+def _splat(flat: Float32, splat: int) -> tuple[tuple[Lanes, ...], tuple[Lanes, Lanes, Lanes]]:
+    """Its shape as `_alpha` takes it, and its colour."""
+    half = f32(-0.5 * LOG2_E)
+    return (
+        fill_wide(_field(flat, splat, X)), fill_wide(_field(flat, splat, Y)), fill_wide(_field(flat, splat, OPACITY)),
+        fill_wide(half * _field(flat, splat, XX)), fill_wide((half + half) * _field(flat, splat, XY)),
+        fill_wide(half * _field(flat, splat, YY)),
+    ), (fill_wide(_field(flat, splat, RED)), fill_wide(_field(flat, splat, GREEN)), fill_wide(_field(flat, splat, BLUE)))  # fmt: skip
 
 
 @inline
-def _alpha(falloff: tuple[Any, Any, Any], dy: Any, opacity: Any, clear: Any) -> Any:
-    alpha = least(opacity * exp2(most(falloff[0] + dy * (falloff[1] + dy * falloff[2]), -30.0)), DENSEST)
-    return alpha * (alpha > FAINTEST) * (clear > OPAQUE)
+def _alpha(shape: tuple[Lanes, ...], planes: Float32, square: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """A splat's alpha in a square, how clear that was before, and its pixels' offsets from the splat's centre."""
+    (x, y, opacity, xx, xy, yy), (clear, pixel_x, pixel_y) = shape, get_three(planes, square, _CLEAR)
+    dx, dy = pixel_x - x, pixel_y - y
+    alpha = least(opacity * exp2(most(dx * (xx * dx + xy * dy) + yy * dy * dy, -30.0)), DENSEST)
+    return where(clear > OPAQUE, where(alpha > FAINTEST, alpha, 0.0), 0.0), clear, dx, dy
 
 
 @inline
-def _draw(flat: Array, i: int, x: int, y: int, planes: Array) -> None:
-    """`planes`: red, green, blue, and what is still clear."""
-    left, right, top, bottom = _bounds(flat, i, x, y)
-    opacity, red, green, blue = fill(flat[i, OPACITY]), fill(flat[i, RED]), fill(flat[i, GREEN]), fill(flat[i, BLUE])
-    for column in range(left, right, WIDTH):
-        falloff = _falloff(flat, i, counting_from(f32(x + column) + f32(0.5) - flat[i, X]))
-        dy = fill(f32(y + top) - f32(0.5) - flat[i, Y])
-        for row in range(top, bottom):
-            at, dy = row * _STRIDE + column, dy + 1.0
-            clear = load(planes, at + 3 * _PLANE)
-            if any_above(clear, OPAQUE):
-                weight = _alpha(falloff, dy, opacity, clear) * clear
-                store(planes, at, load(planes, at) + weight * red)
-                store(planes, at + _PLANE, load(planes, at + _PLANE) + weight * green)
-                store(planes, at + 2 * _PLANE, load(planes, at + 2 * _PLANE) + weight * blue)
-                store(planes, at + 3 * _PLANE, clear - weight)
+def _draw(flat: Float32, splat: int, squares: int, planes: Float32) -> int:
+    """Gives the squares on which it left a mark."""
+    (shape, colour), marked = _splat(flat, splat), 0
+    while squares:
+        square = lowest_bit(squares)
+        alpha, clear, _, _ = _alpha(shape, planes, square)
+        weight = alpha * clear
+        for channel in range(3):
+            put(planes, square, channel, get(planes, square, channel) + weight * colour[channel])
+        put(planes, square, _CLEAR, clear - weight)
+        marked |= np.int64(any_above(alpha, 0.0)) << square
+        squares ^= 1 << square
+    return marked
 
 
 @inline
-def _trace(flat: Array, i: int, x: int, y: int, planes: Array, shares: Array, share: int) -> None:
-    """`planes`: the gradients by red, green and blue, what is still clear, and the worth to the loss of all behind."""
-    left, right, top, bottom = _bounds(flat, i, x, y)
-    opacity, red, green, blue = fill(flat[i, OPACITY]), fill(flat[i, RED]), fill(flat[i, GREEN]), fill(flat[i, BLUE])
-    reds = greens = blues = q_1 = q_x = q_y = q_xx = q_xy = q_yy = fill(0.0)
-    for column in range(left, right, WIDTH):
-        dx = counting_from(f32(x + column) + f32(0.5) - flat[i, X])
-        falloff, dy = _falloff(flat, i, dx), fill(f32(y + top) - f32(0.5) - flat[i, Y])
-        plain = by_y = fill(0.0)
-        for row in range(top, bottom):
-            at, dy = row * _STRIDE + column, dy + 1.0
-            clear = load(planes, at + 3 * _PLANE)
-            if any_above(clear, OPAQUE):
-                alpha = _alpha(falloff, dy, opacity, clear)
-                weight = alpha * clear
-                by_red, by_green, by_blue = load(planes, at), load(planes, at + _PLANE), load(planes, at + 2 * _PLANE)
-                reds, greens, blues = reds + weight * by_red, greens + weight * by_green, blues + weight * by_blue
-                own = weight * (by_red * red + by_green * green + by_blue * blue)
-                behind = load(planes, at + 4 * _PLANE) - own
-                store(planes, at + 3 * _PLANE, clear - weight)
-                store(planes, at + 4 * _PLANE, behind)
-                q = (own - behind * (alpha / (1.0 - alpha))) * (fill(DENSEST) > alpha)
-                plain, by_y, q_yy = plain + q, by_y + q * dy, q_yy + q * dy * dy
-        q_1, q_x, q_xx = q_1 + plain, q_x + plain * dx, q_xx + plain * dx * dx
-        q_y, q_xy = q_y + by_y, q_xy + by_y * dx
-    sums = (
-        total(reds),
-        total(greens),
-        total(blues),
-        total(q_1),
-        total(q_x),
-        total(q_y),
-        total(q_xx),
-        total(q_xy),
-        total(q_yy),
-    )
-    for k in range(SHARE):
-        shares[share, k] = sums[k]
-
-
-@inline
-def _window(tile: int, image: Array) -> tuple[int, int, int, int]:
-    """A tile's corner, and how many of its columns and rows lie in the image."""
-    _, height, width = image.shape
-    across = (width + TILE - 1) // TILE
-    x, y = tile % across * TILE, tile // across * TILE
-    return x, y, min(TILE, width - x), min(TILE, height - y)
+def _trace(flat: Float32, splat: int, squares: int, planes: Float32) -> Lanes:
+    """Gives the splat's share of the tile."""
+    shape, (red, green, blue) = _splat(flat, splat)
+    reds = greens = blues = q_1 = q_x = q_y = q_xx = q_xy = q_yy = weights = errors = fill_wide(0.0)
+    while squares:
+        square = lowest_bit(squares)
+        alpha, clear, dx, dy = _alpha(shape, planes, square)
+        weight, (by_red, by_green, by_blue) = alpha * clear, get_three(planes, square, 0)
+        reds, greens, blues = reds + weight * by_red, greens + weight * by_green, blues + weight * by_blue
+        weights, errors = weights + weight, errors + weight * get(planes, square, _ERROR)
+        own = weight * (by_red * red + by_green * green + by_blue * blue)
+        behind = get(planes, square, _BEHIND) - own
+        put(planes, square, _CLEAR, clear - weight)
+        put(planes, square, _BEHIND, behind)
+        q = where(DENSEST > alpha, own - behind * (alpha / (1.0 - alpha)), 0.0)
+        across, down = q * dx, q * dy
+        q_1, q_x, q_y = q_1 + q, q_x + across, q_y + down
+        q_xx, q_xy, q_yy = q_xx + across * dx, q_xy + across * dy, q_yy + down * dy
+        squares ^= 1 << square
+    return totals((reds, greens, blues, q_1, q_x, q_y, q_xx, q_xy, q_yy, weights, errors))
 
 
 @kernel
-def blend(start: int, stop: int, flat: Array, starts: Array, entries: Array, image: Array) -> None:
-    """Fill these tiles of `image` (4, h, w): colour over black, then what is still clear. Sorts their entries."""
-    planes = np.empty(4 * _PLANE, f32)
-    grid = planes.reshape(4, TILE, _STRIDE)
+def _empty_tile() -> tuple[Float32, Float32]:
+    """A tile that starts on a cache line, and a table of one block with the centres of a square's pixels."""
+    spare, centres = np.empty((SQUARES**2 * _PLANES + 1) * WIDE, f32), np.empty((1, 2, WIDE), f32)
+    for lane in range(WIDE):
+        centres[0, 0, lane], centres[0, 1, lane] = lane % SQUARE + 0.5, lane // SQUARE + 0.5
+    skipped = -np.int64(spare.ctypes.data) // 4 % WIDE
+    return spare[skipped : skipped + len(spare) - WIDE].reshape(SQUARES**2, _PLANES, WIDE), centres
+
+
+@inline
+def _corner(tile: int, square: int, width: int) -> tuple[int, int]:
+    """Of a square of a tile, in pixels."""
+    across = width // TILE
+    return tile % across * TILE + square % SQUARES * SQUARE, tile // across * TILE + square // SQUARES * SQUARE
+
+
+@inline
+def _clear(planes: Float32, square: int, centres: Float32, x: int, y: int) -> None:
+    put_three(planes, square, _CLEAR, (fill_wide(1.0), get(centres, 0, 0) + x, get(centres, 0, 1) + y))
+
+
+@kernel
+def blend(start: int, stop: int, flat: Float32, starts: Int32, entries: Int32, marks: Int64, image: Float32) -> None:
+    """Fill these tiles of `image` (4, h, w) with the colour over black and what is still clear, and their `marks`.
+
+    The image is whole tiles. This sorts their entries.
+    """
+    (planes, centres), (_, height, width) = _empty_tile(), image.shape
     for tile in range(start, stop):
-        x, y, columns, rows = _window(tile, image)
-        planes.fill(0)
-        for row in range(rows):
-            grid[3, row, :columns] = 1
-        own = entries[starts[tile] : starts[tile + 1]]
-        _sort_by_depth(flat, own)
-        for entry in range(len(own)):
-            _draw(flat, own[entry, 0], x, y, planes)
-        for channel in range(4):
-            for row in range(rows):
-                for column in range(columns):
-                    image[channel, y + row, x + column] = grid[channel, row, column]
+        for square in range(SQUARES**2):
+            put_three(planes, square, 0, (fill_wide(0.0), fill_wide(0.0), fill_wide(0.0)))
+            _clear(planes, square, centres, *_corner(tile, square, width))
+        (x, y), first, last = _corner(tile, 0, width), starts[tile], starts[tile + 1]
+        _sort_by_depth(flat, entries[first:last])
+        for entry in range(first, last):
+            marks[entry] = _reached(flat, entries[entry, 0], x, y)
+        for batch in range(first, last, _BATCH):
+            still_clear = 0
+            for square in range(SQUARES**2):
+                still_clear |= np.int64(any_above(get(planes, square, _CLEAR), OPAQUE)) << square
+            for entry in range(batch, min(batch + _BATCH, last)):
+                marks[entry] = _draw(flat, entries[entry, 0], marks[entry] & still_clear, planes)
+        for square in range(SQUARES**2):
+            x, y = _corner(tile, square, width)
+            for channel in range(4):
+                store_square(image, (channel * height + y) * width + x, width, get(planes, square, channel))
 
 
 @kernel
 def blend_backward(
-    start: int, stop: int, flat: Array, starts: Array, entries: Array, image: Array, gradient: Array, shares: Array
-) -> None:
-    """Fill these tiles' rows of `shares` (pairs, SHARE), given the loss's `gradient` by `image`."""
-    planes = np.empty(5 * _PLANE, f32)
-    grid = planes.reshape(5, TILE, _STRIDE)
+    start: int, stop: int, flat: Float32, starts: Int32, entries: Int32, marks: Int64,
+    image: Float32, gradient: Float32, shares: Float32,
+) -> None:  # fmt: skip
+    """Fill these tiles' rows of `shares` (pairs, WIDE). `gradient` (5, h, w) is the loss's by `image`, then the error."""
+    (planes, centres), (_, height, width) = _empty_tile(), image.shape
     for tile in range(start, stop):
-        x, y, columns, rows = _window(tile, image)
-        planes.fill(0)
-        for channel in range(4):
-            for row in range(rows):
-                by, value = gradient[channel, y + row, x:], image[channel, y + row, x:]
-                for column in range(columns):
-                    grid[channel, row, column] = by[column] if channel < 3 else f32(1)
-                    grid[4, row, column] += by[column] * value[column]
+        for square in range(SQUARES**2):
+            (x, y), behind = _corner(tile, square, width), fill_wide(0.0)
+            for channel in range(4):
+                at = (channel * height + y) * width + x
+                by = load_square(gradient, at, width)
+                put(planes, square, channel, by)
+                behind = behind + by * load_square(image, at, width)
+            put(planes, square, _BEHIND, behind)
+            put(planes, square, _ERROR, load_square(gradient, (4 * height + y) * width + x, width))
+            _clear(planes, square, centres, x, y)
         for entry in range(starts[tile], starts[tile + 1]):
-            _trace(flat, entries[entry, 0], x, y, planes, shares, entries[entry, 1])
+            store(shares, entries[entry, 1] * WIDE, _trace(flat, entries[entry, 0], marks[entry], planes))
