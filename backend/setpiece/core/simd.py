@@ -130,6 +130,7 @@ _operation(lambda builder, a, b: builder.fmul(a, b, flags=_FLAGS), symbol=operat
 _operation(lambda builder, a, b: builder.fdiv(a, b), symbol=operator.truediv)
 _operation(lambda builder, a: builder.fneg(a), symbol=operator.neg)
 _operation(_greater, symbol=operator.gt)
+_operation(lambda builder, a, b: _greater(builder, b, a), symbol=operator.lt)
 
 exp2, log2_or_more, where = _operation(_exp2), _operation(_log2_or_more), _operation(_where)
 total, any_above = _operation(_total, types.float32), _operation(_any_above, types.boolean)

@@ -45,7 +45,7 @@ STAGES = (
     ),
     Stage("texture", "Texturing the mesh", dense.texture, ("plates", "mesh"), lambda run: (), (1.5, 5, 15), "mesh"),
     Stage("fit", "Making splats", dense.fit, ("plates", "predict"), lambda run: run.options.splats, (2, 16, 100)),
-    Stage("splats", "Making splats solid", dense.splats, ("plates", "mesh", "fit"), lambda run: (), (1, 2, 3), "splats"),
+    Stage("splats", "Backing the splats", dense.splats, ("plates", "mesh", "fit"), lambda run: (), (1, 2, 3), "splats"),
 )  # fmt: skip
 
 

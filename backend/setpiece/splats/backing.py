@@ -15,25 +15,24 @@ from scipy.spatial.transform import Rotation
 from ..camera.maps import Plate
 from ..camera.view import Picture
 from ..core.arrays import Bools, Float32, Float64, Floats, Int64, unit
-from ..core.simd import WIDE
 from ..core.threads import each
 from ..core.values import Splats, Surface
 from ..events import Advance
-from .fine_tuning import pixel_sizes
+from .fine_tuning import USUAL_PIXELS, pixel_sizes
 from .render import Render
-from .table import in_blocks, in_rows, rows_of, splats_of
+from .table import in_blocks, rows_of, splats_of
 
-SPACING = 0.012  # between its splats, over the side of a square as large as the nearest photo
+SPACING = 0.016  # between its splats, over the side of a square as large as the nearest photo
 SAMPLES = 16  # of the mesh, for each splat
 SPREAD = 2.4  # a splat's standard deviations over its samples': neighbours overlap enough to be opaque
 THICKNESS = 0.1  # of its width
 # How far it lies under the mesh, in its widths. Splats are drawn in the order of their centres, and from this deep it
 # stays behind those that it backs from every side.
-SINKING = 0.9
+SINKING = 1.3
 LENDERS = 12  # the nearest fitted splats, whose mean colour it takes
-TRIAL_PIXELS = 100_000  # at which it is held to the photos
-MOST_HARM = 3e-5  # the squared colour error that a splat may add to the photos, over its area
-SHRINKING = 0.55  # of one that adds more, before it is tried again
+REGION = 256  # fitted splats
+MOST_HARM = 1.5e-5  # the squared colour error that a splat may add to the photos, over its area
+SHRINKING, DEEPER = 0.7, 2.0  # one that adds more is tried again, smaller and so many widths deeper
 
 
 def _sampled(surface: Surface, spacing: Floats, areas: Floats) -> tuple[Float64, Int64]:
@@ -88,20 +87,30 @@ def _discs(surface: Surface, plates: Sequence[Plate], most: int) -> tuple[Float6
     return centres, np.stack([long, np.cross(normal, long), normal], 2), np.hstack([scales, THICKNESS * scales[:, 1:]])
 
 
-def _colours(fitted: Splats, centres: Float64) -> Float64:
-    """(n, 1, 3) constant harmonics."""
-    near = len(fitted.positions) - fitted.shell
-    tree = KDTree(fitted.positions[:near], balanced_tree=False, compact_nodes=False)
-    lenders = tree.query(centres, range(1, min(LENDERS, near) + 1), eps=1)[1]
-    weights = (fitted.opacities * np.sort(fitted.scales)[:, 1:].prod(1) ** 0.5)[lenders]
-    return (np.einsum("nk,nkc->nc", weights, fitted.harmonics[lenders, 0]) / weights.sum(1, keepdims=True))[:, None]
+def _borrowed(lenders: Float64, centres: Float64, widths: Float64) -> tuple[Float64, Float64]:
+    """The mean colour (n, 3) of the nearest `lenders`, and their distance. Those are positions, colours and weights."""
+    tree = KDTree(lenders[:, :3], balanced_tree=False, compact_nodes=False)
+    distances, nearest = tree.query(centres, range(1, min(LENDERS, len(lenders)) + 1), eps=1)
+    weights = lenders[nearest, 6] / (distances + widths)
+    return np.einsum("nk,nkc->nc", weights / weights.sum(1, keepdims=True), lenders[nearest, 3:6]), distances[:, :1]
+
+
+def _colours(fitted: Splats, centres: Float64, widths: Float64) -> Float64:
+    """(n, 3) constant harmonics. Away from all fitted splats it is the region's colour, and not a hole's rim's."""
+    areas = fitted.opacities * np.sort(fitted.scales)[:, 1:].prod(1).astype(np.float64)
+    lenders = np.column_stack([fitted.positions, fitted.harmonics[:, 0], areas**0.5])[: len(areas) - fitted.shell]
+    colours, distances = _borrowed(lenders, centres, widths)
+    starts = np.arange(0, len(lenders), REGION)  # neighbours follow each other in the rows
+    regions = np.add.reduceat(lenders * lenders[:, 6:], starts) / np.add.reduceat(lenders[:, 6:], starts)
+    away = distances**2 / (distances**2 + (3 * widths) ** 2)
+    return colours + away * (_borrowed(regions, centres, widths)[0] - colours)
 
 
 class _Trial:
-    """A small photo, and how far the fitted splats alone are from it."""
+    """A photo, and how far the fitted splats alone are from it."""
 
     def __init__(self, plate: Plate, table: Float32) -> None:
-        self.picture: Picture = plate.read(plate.view.within(TRIAL_PIXELS))
+        self.picture: Picture = plate.read(plate.view.within(USUAL_PIXELS))
         self.counted = ~plate.ignored(self.picture.view)
         image = Render(table, self.picture.view).image[:3]
         ours, theirs = (colour[:, self.counted].sum(1) + 1 for colour in (image, self._photo()))
@@ -132,8 +141,9 @@ def with_backing(fitted: Splats, surface: Surface, plates: Sequence[Plate], budg
     if not len(centres):
         return fitted
     rotations = np.roll(Rotation.from_matrix(axes).as_quat(), 1, 1)
-    sunk = centres - SINKING * axes[..., 2] * scales[:, :2].prod(1, keepdims=True) ** 0.5
-    backing = Splats(sunk, scales, rotations, np.full(len(sunk), 0.99), _colours(fitted, centres))
+    widths = scales[:, :2].prod(1, keepdims=True) ** 0.5
+    sunk = centres - SINKING * widths * axes[..., 2]
+    backing = Splats(sunk, scales, rotations, np.full(len(sunk), 0.99), _colours(fitted, centres, widths)[:, None])
     table, degree = in_blocks(rows), round(fitted.harmonics.shape[1] ** 0.5) - 1
     trials = list(each(lambda plate: _Trial(plate, table), plates))
     side = pixel_sizes(centres, [plate.view for plate in plates], 1)
@@ -144,7 +154,9 @@ def with_backing(fitted: Splats, surface: Surface, plates: Sequence[Plate], budg
         return harm > MOST_HARM * 2 * np.pi * tried.scales[:, :2].prod(1) / side**2
 
     advance(0.3)
-    backing = replace(backing, scales=np.where(harmful(backing)[:, None], SHRINKING * scales, scales))
+    failed = harmful(backing)[:, None]
+    deeper = sunk - failed * DEEPER * widths * axes[..., 2]
+    backing = replace(backing, positions=deeper, scales=np.where(failed, SHRINKING * scales, scales))
     advance(0.6)
     kept, near = rows_of(backing, degree)[~harmful(backing)], len(rows) - fitted.shell
     return replace(splats_of(np.vstack([rows[:near], kept, rows[near:]])), shell=fitted.shell)

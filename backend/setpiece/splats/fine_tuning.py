@@ -16,16 +16,23 @@ from .model import Model
 from .render import Render
 from .targets import Level, Target
 
-T = dict(ref=450_000, revisions=(0.25, 0.4, 0.55), exposure=0.004, hold=0.02, crop=500_000, early=(0,1,0,0,0), late=(0,0,8,1,1), warm=0.25, knee=2.2, floor=0.03, power=1, degree=None)
+USUAL_PIXELS = 450_000  # the size of photo in whose pixels a splat's limits count
+CROP_PIXELS = 500_000  # that a step takes at most
+# As shares of the steps. Until the first revision, which prunes and splits splats, photos have their smallest size.
+REVISIONS, SLOWING = (0.25, 0.4, 0.55), 0.55
+LAST_PACE = 0.03
+EXPOSURE_RATE, EXPOSURE_BETAS = 0.004, np.array([[0.7], [0.9]])
+HOLD = 0.02  # with one photo; it falls with their number
+LONG = 700  # steps, from which the higher harmonics pay
 
 
 def degree_for(photos: int, steps: int) -> int:
     """Colour may change with the view only as finely as the photos and the steps can tell."""
-    return min(sum(photos >= needed for needed in (6, 20, 40)), 3 if steps >= 700 else 1)
+    return min(sum(photos >= needed for needed in (6, 10, 30)), 3 if steps >= LONG else 1)
 
 
 def pixel_sizes(points: Floats, views: Sequence[View], pixels: float) -> Floats:
-    """(n,): how large a pixel is at each point, in the photo that is nearest for its focal length, if it had `pixels`."""
+    """(n,): a pixel's size at each point, in the photo that is nearest for its focal length, if that had `pixels`."""
     x, y, z = np.ascontiguousarray(points.T)
 
     def squared(view: View) -> Floats:
@@ -35,45 +42,45 @@ def pixel_sizes(points: Floats, views: Sequence[View], pixels: float) -> Floats:
     return np.sqrt(reduce(np.minimum, map(squared, views)))
 
 
-def _crop(view: View, rng: np.random.Generator) -> tuple[int, int, int, int]:
-    """Left, top, width and height. Crops lie on a grid, so that they show the photo's rim as often as its middle."""
-    parts = np.ones(2, int)
-    size = np.array([view.width, view.height])
-    while size.prod() / parts.prod() > T["crop"]:
+def random_crop(view: View, rng: np.random.Generator) -> tuple[int, int, int, int]:
+    """Left, top, width and height. Crops lie near a grid, so that they show the photo's rim as often as its middle."""
+    size, parts = np.array([view.width, view.height]), np.ones(2, int)
+    while size.prod() / parts.prod() > CROP_PIXELS:
         parts[(size / parts).argmax()] += 1
-    sides = (size // parts + (parts > 1) * 2 * WINDOW - 1) // WINDOW * WINDOW
-    places = (rng.integers(parts) * (size - sides) / np.maximum(parts - 1, 1)).astype(int)
-    corner = np.where(parts > 1, (places + rng.integers(-4, 5, 2)).clip(0, size - sides), rng.integers(size - sides + 1))
-    return (*map(int, corner), *map(int, sides))
+    sides = np.minimum(size // parts + 3 * WINDOW, size - 1) // WINDOW * WINDOW
+    slack = np.minimum(size - sides, WINDOW)  # shifts the loss's windows
+    corner = rng.integers(parts) * (size - sides - slack) // np.maximum(parts - 1, 1) + rng.integers(slack + 1)
+    return int(corner[0]), int(corner[1]), int(sides[0]), int(sides[1])
 
 
 def learn_from(model: Model, level: Level, gains: Float64, pace: float, rng: np.random.Generator) -> Float64:
     """Take one step on a crop of a photo, and give the loss's gradient by `gains`."""
     view = level.view
-    left, top, width, height = crop = _crop(view, rng)
+    left, top, width, height = crop = random_crop(view, rng)
     render = Render(model.table, View(width, height, view.lens - [0, 0, left, top], view.world_to_camera))
     _, by_image, by_gains = photo_loss(render.padded, level.planes, crop, gains, rng.random(3))
     model.step(*render.backward(by_image), pace, view.width * view.height)
     return by_gains
 
 
-def fine_tune(splats: Splats, targets: Sequence[Target], sizes: Mapping[int, int], steps: int, budget: int, advance: Advance) -> Splats:
-    rng = np.random.default_rng(0)
-    views = [target.levels[0].view for target in targets]
-    degree = degree_for(len(targets), steps) if T["degree"] is None else T["degree"]
-    model = Model(splats, pixel_sizes(splats.positions, views, T["ref"]), degree, T["hold"] / len(targets))
-    gains, pulls = np.array([1 / target.gain for target in targets]), np.zeros((2, len(targets), 3))
-    order = np.concatenate([rng.permutation(len(targets)) for _ in range(steps // len(targets) + 1)])
-    revisions = [round(share * steps) for share in T["revisions"] if share * steps > len(targets)]
+def fine_tune(
+    splats: Splats, targets: Sequence[Target], sizes: Mapping[int, int], steps: int, budget: int, advance: Advance
+) -> Splats:
+    """`sizes` are numbers of pixels at which to take the photos, with their shares. Splats are split up to `budget`."""
+    rng, photos = np.random.default_rng(0), len(targets)
+    pixels = pixel_sizes(splats.positions, [target.levels[0].view for target in targets], USUAL_PIXELS)
+    model = Model(splats, pixels, degree_for(photos, steps), HOLD / photos)
+    gains, moments = np.array([1 / target.gain for target in targets]), np.zeros((2, photos, 3))
+    order = np.concatenate([rng.permutation(photos) for _ in range(steps // photos + 1)])[:steps]
+    wanted = rng.choice(list(sizes), steps, p=np.divide(list(sizes.values()), sum(sizes.values())))
+    wanted[: round(REVISIONS[0] * steps)] = min(sizes)
+    revisions = [round(share * steps) for share in REVISIONS if share * steps >= photos]
     budgets = dict(zip(revisions, np.geomspace(model.count, budget, len(revisions) + 1)[1:].astype(int), strict=True))
-    for step, index in enumerate(order[:steps], 1):
-        levels = targets[index].levels
-        want = min(sizes) if step < T["warm"] * steps else rng.choice(list(sizes), p=np.array(list(sizes.values())) / sum(sizes.values()))
-        fit = [min(levels, key=lambda level: abs(np.log(level.planes[0].size / want)))]
-        pace = min(1, T["knee"] * (1 - step / steps)) ** T["power"] + T["floor"]
-        slope = learn_from(model, fit[rng.integers(len(fit))], gains[index], pace, rng)
-        pulls[:, index] += ([slope, slope**2] - pulls[:, index]) * [[0.3], [0.1]]
-        gains[index] *= np.exp(-T["exposure"] * pace * pulls[0, index] / np.sqrt(pulls[1, index] + 1e-20))
+    for step, (index, size) in enumerate(zip(order, wanted, strict=True), 1):
+        pace = min(1, (1 - step / steps) / (1 - SLOWING)) + LAST_PACE
+        slope = learn_from(model, targets[index].nearest(size), gains[index], pace, rng)
+        moments[:, index] += (np.array([slope, slope**2]) - moments[:, index]) * (1 - EXPOSURE_BETAS)
+        gains[index] *= np.exp(-EXPOSURE_RATE * pace * moments[0, index] / np.sqrt(moments[1, index] + 1e-20))
         if step in budgets:
             model.revise(budgets[step])
         advance(step / steps)

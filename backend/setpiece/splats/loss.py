@@ -14,10 +14,12 @@ from ..core.threads import spread
 
 WINDOW = WIDTH
 # What a pixel shows. Behind a SURFACE lies a backdrop of a random colour, which only opaque splats hide. Behind the
-# others lies the photo itself. A GAP in the depth and the BACKGROUND are left to the distant shell, so splats are unwanted
-# there; on a gap's RIM they may stay or go.
+# others lies the photo itself. A GAP in the depth and the BACKGROUND are left to the distant shell, so splats are
+# unwanted there; on a gap's RIM they may stay or go.
 SURFACE, RIM, GAP, BACKGROUND, IGNORED = range(5)
-T = dict(SSIM_SHARE=0.15, SOFTNESS=0.06, CARVING=0.1)
+SSIM_SHARE = 0.15
+SOFTNESS = 0.06  # smaller differences count as their squares, so that steps shrink as the splats settle
+CARVING = 0.1  # the loss of a covered pixel where splats are unwanted: black ones before black cost nothing else
 _AREA = WINDOW**2
 
 
@@ -26,12 +28,12 @@ def photo_loss(
 ) -> tuple[float, Float32, Float64]:
     """The loss of a crop, as its part of the photo's mean; its gradient as `Render.backward` takes it; and by `gains`.
 
-    `photo` (4, h, w) is the colour and then what each pixel shows. `crop` is left, top, width and height, the last two in
-    whole windows. `image` starts with that crop's render, which is multiplied by `gains` (3,) and laid over `backdrop`.
+    `photo` (4, h, w) is the colour and then what each pixel shows. `crop` is left, top, width and height, the last two
+    in whole windows. `image` starts with the crop's render, which is multiplied by `gains` and laid over `backdrop`.
     """
     left, top, width, height = crop
     gradient, sums = np.zeros((5, *image.shape[1:]), f32), np.zeros((height // WINDOW, 4))
-    colours = gains.astype(f32), backdrop.astype(f32), np.array(list(T.values()), f32)
+    colours = gains.astype(f32), backdrop.astype(f32)
     spread(_rows, len(sums), left, top, width, image, photo, *colours, gradient, sums, least=16)
     return float(sums[:, 3].sum()), gradient, sums[:, :3].sum(0)
 
@@ -66,17 +68,16 @@ def _compared(
     kind = load_bytes(photo, _place(photo, 3, left + x, top + y))
     behind = where(kind > SURFACE, theirs, backdrop)
     ours = load(image, _place(image, channel, x, y)) * gain + load(image, _place(image, 3, x, y)) * behind
-    return where(IGNORED > kind, ours, 0.5), where(IGNORED > kind, theirs, 0.5), behind, kind
+    return where(kind < IGNORED, ours, 0.5), where(kind < IGNORED, theirs, 0.5), behind, kind
 
 
 @kernel
 def _rows(
     start: int, stop: int, left: int, top: int, width: int,
-    image: Float32, photo: UInt8, gains: Float32, backdrop: Float32, tune: Float32, gradient: Float32, sums: Float64,
+    image: Float32, photo: UInt8, gains: Float32, backdrop: Float32, gradient: Float32, sums: Float64,
 ) -> None:  # fmt: skip
     """For these rows of windows, fill `gradient`, and `sums` with the gradient by the gains and then the loss."""
     weight = f32(1 / (3 * photo.shape[1] * photo.shape[2]))
-    SSIM_SHARE, SOFTNESS, CARVING = tune[0], tune[1], tune[2]
     for row in range(start, stop):
         for channel in range(3):
             how, by_gain, loss = (left, top, gains[channel], backdrop[channel]), fill(0.0), fill(0.0)
@@ -86,10 +87,12 @@ def _rows(
                     ours, theirs, _, _ = _compared(image, photo, channel, x, y, *how)
                     a, b = a + ours, b + theirs
                     squares, product = squares + ours * ours + theirs * theirs, product + ours * theirs
-                ssim, p, q, r = _ssim(total(a) / _AREA, total(b) / _AREA, total(squares) / _AREA, total(product) / _AREA)
+                ssim, p, q, r = _ssim(
+                    total(a) / _AREA, total(b) / _AREA, total(squares) / _AREA, total(product) / _AREA
+                )
                 for y in range(row * WINDOW, (row + 1) * WINDOW):
                     ours, theirs, behind, kind = _compared(image, photo, channel, x, y, *how)
-                    miss, counted = ours - theirs, weight * (IGNORED > kind)
+                    miss, counted = ours - theirs, weight * (kind < IGNORED)
                     distance, carving = sqrt(miss * miss + SOFTNESS**2), CARVING * (kind > RIM) * counted
                     slope = (miss / distance * (1 - SSIM_SHARE) - (ours * q + theirs * r + p) * SSIM_SHARE) * counted
                     store(gradient, _place(gradient, channel, x, y), slope * gains[channel])

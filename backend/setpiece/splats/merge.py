@@ -23,6 +23,7 @@ LEVELS = 5  # squares of 1 to 16 pixels
 LEAST_LOSS = 0.012  # a square's summed squared colour error, below which it holds only noise
 SPREAD = 0.6  # a splat's standard deviation over its square's side: neighbours overlap enough to be opaque
 THICKNESS = 0.15  # of its width
+UNSURE_OPACITY, SURE_OPACITY = 0.6, 0.95  # a splat's, by the chance that its depth is right
 _BENDING = 30.0  # weighs a square's departure from a plane, as a share of its depth, against colour
 
 
@@ -79,7 +80,13 @@ def _splats(depth_map: DepthMap, side: int, rows: Int64, columns: Int64, means: 
     scales = np.column_stack([width, width * stretch, width * THICKNESS])
     rotations = np.roll(Rotation.from_matrix(axes).as_quat(), 1, 1)
     positions = (rays * depth[:, None]) @ view.rotation + view.centre
-    return positions, scales, rotations, 0.6 + 0.35 * opacity, (means[:, None, :3] - 0.5) / DC
+    return (
+        positions,
+        scales,
+        rotations,
+        np.interp(opacity, [0, 1], [UNSURE_OPACITY, SURE_OPACITY]),
+        (means[:, None, :3] - 0.5) / DC,
+    )
 
 
 def _cut(depth_map: DepthMap, pyramid: Sequence[_Squares], limit: float) -> Iterator[tuple[Floats, ...]]:
@@ -100,7 +107,9 @@ def _limit(losses: Float32, gains: Float32, spare: int) -> float:
     return float(losses[order[over[0]]]) if len(over) else 0.0
 
 
-def merge(maps: Sequence[DepthMap], colours: Sequence[UInt8], owned: Sequence[Bools], loss: float, budget: int) -> Splats:
+def merge(
+    maps: Sequence[DepthMap], colours: Sequence[UInt8], owned: Sequence[Bools], loss: float, budget: int
+) -> Splats:
     """Splats from the maps' owned pixels and 8-bit pictures: squares are split down to `loss`, as far as `budget` goes.
 
     Neighbours follow each other in the rows, so a view touches few of a table's blocks.

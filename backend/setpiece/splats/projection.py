@@ -9,11 +9,11 @@ import numpy as np
 
 from ..core.arrays import Bools, Float32, Int32
 from ..core.kernels import f32, inline, kernel
-from ..core.simd import WIDE, Lanes, any_above, exp2, fill_wide, floor, least, load_wide, log2_or_more, most, sqrt, where
+from ..core.simd import WIDE, Lanes, any_above, exp2, fill_wide, floor, least, log2_or_more, most, sqrt, where
 from ..core.vectors import cross, dot, mix, plus, row, times
 from . import tiles
 from .table import DC, HARMONICS, LOGIT, POSITION, ROTATION, SCALE, get, get_three, put, put_three
-from .tiles import FAINTEST, LOG2_E, SHARE, XX, XY, YY
+from .tiles import FAINTEST, LOG2_E, SHARE, XX
 
 DILATION = 0.3  # square pixels added to every ellipse, as all 3DGS renderers do
 _OVERHANG = 0.15  # of the frame: farther out the perspective's slope is held, or ellipses would grow without bound
@@ -91,7 +91,7 @@ def _ellipses(camera: Float32, width: int, height: int, table: Float32, block: i
     opacity = 1.0 / (1.0 + _exp(-get(table, block, LOGIT)))
     reach = log2_or_more(opacity * (1 / FAINTEST)) * (2 / LOG2_E)
     (left, right), (top, bottom) = _pixels(x, sqrt(reach * a), width), _pixels(y, sqrt(reach * c), height)
-    sound = (depth > camera[4, 3]) * (opacity > FAINTEST) * (area > 0.0) * (1e30 > area + x * x + y * y)
+    sound = (depth > camera[4, 3]) * (opacity > FAINTEST) * (area > 0.0) * (area + x * x + y * y < 1e30)
     drawn = sound * (right > left) * (bottom > top)
     if not any_above(drawn, 0.0):
         return False
@@ -115,7 +115,9 @@ def project(
             _harmonics(camera, get_three(table, block, POSITION), count, basis)
             red, green, blue = fill_wide(0.5), fill_wide(0.5), fill_wide(0.5)
             for k in range(count):
-                red, green, blue = plus((red, green, blue), get(basis, 0, k), get_three(table, block, HARMONICS + 3 * k))
+                red, green, blue = plus(
+                    (red, green, blue), get(basis, 0, k), get_three(table, block, HARMONICS + 3 * k)
+                )
             put_three(flat, block, tiles.RED, (most(red, 0.0), most(green, 0.0), most(blue, 0.0)))
 
 

@@ -15,7 +15,7 @@ from . import projection, tiles
 from .table import DC, in_blocks, rows_of
 
 NEAR = 1e-4
-_FEWEST_BLOCKS = 2000  # that are worth a thread
+FEWEST_BLOCKS = 2000  # that are worth a thread
 
 
 class Render:
@@ -25,7 +25,7 @@ class Render:
         camera = np.vstack([view.world_to_camera, view.lens, [*view.centre, NEAR]]).astype(np.float32)
         self._table, self._flat = table, aligned(len(table), tiles.COLUMNS, WIDE)
         self._frame, shown = (camera, view.width, view.height), np.empty(len(table), np.bool_)
-        spread(projection.project, len(table), *self._frame, table, self._flat, shown, least=_FEWEST_BLOCKS)
+        spread(projection.project, len(table), *self._frame, table, self._flat, shown, least=FEWEST_BLOCKS)
         across, down = -(-view.width // tiles.TILE), -(-view.height // tiles.TILE)
         self._bins = tiles.Bins(*tiles.assign(self._flat, shown, across, down))
         self.padded = aligned(4, down * tiles.TILE, across * tiles.TILE)
@@ -42,7 +42,7 @@ class Render:
         spread(tiles.blend_backward, len(bins.starts) - 1, self._flat, *bins[:3], self.padded, by_image, shares)
         results = aligned(*table.shape), aligned(len(table), 2, WIDE)
         known = table, self._flat, bins.first_share, shares
-        spread(projection.project_backward, len(table), *self._frame, *known, *results, least=_FEWEST_BLOCKS)
+        spread(projection.project_backward, len(table), *self._frame, *known, *results, least=FEWEST_BLOCKS)
         return results
 
 

@@ -20,8 +20,8 @@ from .targets import Target
 
 DISTANCE = 3.0  # times the reach of the splats and the cameras: far enough to shift little from photo to photo
 PIXELS = 20_000
-T=dict(z=6,p=10,k=7,st=60)
 _BLEED_STEPS = 60
+_LAYERING = 6  # how much farther a colour bleeds sideways than up or down: sky, scenery and ground lie in bands
 RIM = 0.12  # radians by which it reaches past the photos' frames, so that a view beside them shows no black
 
 
@@ -40,7 +40,7 @@ def _sample(farness: Float32, target: Target, points: Float64) -> Float64:
         resize(plane.astype(np.float32), view.width, view.height)
         for plane in (*level.planes[:3], kinds == BACKGROUND, kinds == IGNORED)
     )
-    weight = (0.1 * distance**T['p'] + (2 * clear - 1).clip(0) * (0.01 + 3 * background) + 1e-9) * (ignored == 0)
+    weight = (0.1 * distance**10 + (2 * clear - 1).clip(0) * (0.01 + 3 * background) + 1e-9) * (ignored == 0)
     colour = np.dstack(channels) * (target.gain / 255).astype(np.float32)
     weighted = cv2.blur(np.dstack([colour * weight[..., None], weight]), (3, 3))
     shown, sums = view.shows(points), np.zeros((len(points), 4))
@@ -51,9 +51,9 @@ def _sample(farness: Float32, target: Target, points: Float64) -> Float64:
 
 def _bled(sums: Float64, directions: Float64) -> Float64:
     """Let well-seen directions lend their colour to hidden ones, so that a disocclusion shows its surroundings."""
-    directions = directions * [1, 1, T['z']]
-    around, spread = KDTree(directions).query(directions, min(T['k'], len(directions)))[1].reshape(len(sums), -1), sums
-    for _ in range(T['st']):
+    directions = directions * [1, 1, _LAYERING]
+    around, spread = KDTree(directions).query(directions, min(7, len(directions)))[1].reshape(len(sums), -1), sums
+    for _ in range(_BLEED_STEPS):
         spread = spread[around].mean(1)
         sums = sums + spread * (0.1 / _BLEED_STEPS)
     return sums

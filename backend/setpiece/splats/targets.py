@@ -37,6 +37,9 @@ class Target:
     levels: tuple[Level, ...]  # from the largest down
     gain: Floats  # (3,) from the photo's exposure to the splats'
 
+    def nearest(self, pixels: int) -> Level:
+        return min(self.levels, key=lambda level: abs(np.log(level.planes[0].size / pixels)))
+
 
 def lights(plates: Sequence[Plate], depths: Iterable[Float32]) -> list[exposure.Exposure]:
     """From each plate's depth at any size, with 0 for none."""

@@ -15,7 +15,20 @@ import numpy as np
 from ..core.arrays import Bools, Float32, Int32, Int64
 from ..core.kernels import f32, inline, kernel
 from ..core.simd import (
-    SQUARE, WIDE, Lanes, any_above, exp2, fill_wide, least, load_square, lowest_bit, most, store, store_square, totals, where,
+    SQUARE,
+    WIDE,
+    Lanes,
+    any_above,
+    exp2,
+    fill_wide,
+    least,
+    load_square,
+    lowest_bit,
+    most,
+    store,
+    store_square,
+    totals,
+    where,
 )  # fmt: skip
 from .table import get, get_three, put, put_three
 
@@ -30,8 +43,9 @@ X, Y, DEPTH, XX, XY, YY, OPACITY, RED, GREEN, BLUE, LEFT, RIGHT, TOP, BOTTOM, CO
 # that lies (x, y) from the centre. WEIGHT is the splat's part in the pixel, and ERROR that times the pixel's error.
 Q, Q_X, Q_Y, Q_XX, Q_XY, Q_YY, WEIGHT, ERROR, SHARE = range(3, 12)
 
-# The columns of a tile, which is a table of squares. First comes the colour, or in the backward pass the gradient by it.
-_CLEAR, _PIXEL_X, _PIXEL_Y, _BEHIND, _ERROR, _PLANES = range(3, 9)  # _BEHIND: what all later splats are worth to the loss
+# The columns of a tile, which is a table of squares. First comes the colour, or the loss's gradient by it.
+# _BEHIND is what all later splats are worth to the loss.
+_CLEAR, _PIXEL_X, _PIXEL_Y, _BEHIND, _ERROR, _PLANES = range(3, 9)
 _BATCH = 64  # splats between two looks for squares that have become opaque
 _EVERY_ROW = 0x0101010101010101
 
@@ -49,11 +63,17 @@ def _field(flat: Float32, splat: int, column: int) -> float:
 
 
 @inline
+def _spread(flat: Float32, splat: int, column: int) -> Lanes:
+    return fill_wide(_field(flat, splat, column))
+
+
+@inline
 def _cells(flat: Float32, splat: int, side: int) -> tuple[int, int, int, int]:
-    """A splat's bounds, in cells of so many pixels a side."""
-    left, right = int(_field(flat, splat, LEFT)), int(_field(flat, splat, RIGHT))
-    top, bottom = int(_field(flat, splat, TOP)), int(_field(flat, splat, BOTTOM))
-    return left // side, (right + side - 1) // side, top // side, (bottom + side - 1) // side
+    """A splat's bounds, in cells whose side is a power of two."""
+    scale, up = f32(1 / side), f32(side - 1)
+    left, right = _field(flat, splat, LEFT) * scale, (_field(flat, splat, RIGHT) + up) * scale
+    top, bottom = _field(flat, splat, TOP) * scale, (_field(flat, splat, BOTTOM) + up) * scale
+    return int(left), int(right), int(top), int(bottom)
 
 
 @kernel
@@ -118,11 +138,10 @@ def _reached(flat: Float32, splat: int, x: int, y: int) -> int:
 def _splat(flat: Float32, splat: int) -> tuple[tuple[Lanes, ...], tuple[Lanes, Lanes, Lanes]]:
     """Its shape as `_alpha` takes it, and its colour."""
     half = f32(-0.5 * LOG2_E)
-    return (
-        fill_wide(_field(flat, splat, X)), fill_wide(_field(flat, splat, Y)), fill_wide(_field(flat, splat, OPACITY)),
-        fill_wide(half * _field(flat, splat, XX)), fill_wide((half + half) * _field(flat, splat, XY)),
-        fill_wide(half * _field(flat, splat, YY)),
-    ), (fill_wide(_field(flat, splat, RED)), fill_wide(_field(flat, splat, GREEN)), fill_wide(_field(flat, splat, BLUE)))  # fmt: skip
+    centre = _spread(flat, splat, X), _spread(flat, splat, Y)
+    falloff = half * _spread(flat, splat, XX), (half + half) * _spread(flat, splat, XY), half * _spread(flat, splat, YY)
+    colour = _spread(flat, splat, RED), _spread(flat, splat, GREEN), _spread(flat, splat, BLUE)
+    return (*centre, _spread(flat, splat, OPACITY), *falloff), colour
 
 
 @inline
@@ -165,7 +184,7 @@ def _trace(flat: Float32, splat: int, squares: int, planes: Float32) -> Lanes:
         behind = get(planes, square, _BEHIND) - own
         put(planes, square, _CLEAR, clear - weight)
         put(planes, square, _BEHIND, behind)
-        q = where(DENSEST > alpha, own - behind * (alpha / (1.0 - alpha)), 0.0)
+        q = where(alpha < DENSEST, own - behind * (alpha / (1.0 - alpha)), 0.0)
         across, down = q * dx, q * dy
         q_1, q_x, q_y = q_1 + q, q_x + across, q_y + down
         q_xx, q_xy, q_yy = q_xx + across * dx, q_xy + across * dy, q_yy + down * dy
@@ -227,7 +246,7 @@ def blend_backward(
     start: int, stop: int, flat: Float32, starts: Int32, entries: Int32, marks: Int64,
     image: Float32, gradient: Float32, shares: Float32,
 ) -> None:  # fmt: skip
-    """Fill these tiles' rows of `shares` (pairs, WIDE). `gradient` (5, h, w) is the loss's by `image`, then the error."""
+    """Fill these tiles' rows of `shares` (pairs, WIDE). `gradient` is as `Render.backward` takes it."""
     (planes, centres), (_, height, width) = _empty_tile(), image.shape
     for tile in range(start, stop):
         for square in range(SQUARES**2):
