@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from compare import seconds
 from peers import SPLAT_SIDE, opensplat_project
 from plyfile import PlyData
@@ -20,8 +19,9 @@ from setpiece.camera.view import View
 from setpiece.core.values import Splats
 from setpiece.export.ply import write_ply
 from setpiece.result.reading import read_scene
-from setpiece.splats.fine_tuning import Target, learn_from, pixel_sizes
-from setpiece.splats.model import SplatTensors
+from setpiece.splats.fine_tuning import USUAL_PIXELS, learn_from, pixel_sizes
+from setpiece.splats.model import Model
+from setpiece.splats.targets import Level
 
 RESUMED_AT = 3000  # from here on OpenSplat uses every harmonic
 
@@ -37,19 +37,17 @@ def read_splats(result: Path) -> Splats:
 
 
 def ours(splats: Splats, result: Path, steps: int) -> float:
-    torch.set_num_threads(1)
-    rng, targets = np.random.default_rng(0), []
+    rng, levels = np.random.default_rng(0), []
     for camera in read_scene(result).cameras:
         view = View.of(camera.pinhole, np.array(camera.world_to_camera))
         small = view.within(view.width * view.height * (SPLAT_SIDE / max(view.width, view.height)) ** 2)
-        picture = Plate(view, result / camera.plate).read(small)
-        targets.append(Target(picture, np.ones(3), *np.zeros((3, small.height, small.width), bool)))
-    model = SplatTensors(splats, pixel_sizes(splats, targets), 3, 0, torch.device("cpu"))
+        pixels = Plate(view, result / camera.plate).read(small).pixels
+        levels.append(Level(small, np.pad(pixels.transpose(2, 0, 1), [(0, 1), (0, 0), (0, 0)]).copy()))
+    model = Model(splats, pixel_sizes(splats.positions, [level.view for level in levels], USUAL_PIXELS), 3, 0)
 
     def train(count: int) -> None:
         for step in range(count):
-            learn_from(model, targets[step % len(targets)], torch.zeros(3).double(), rng)
-            model.step(0.03)
+            learn_from(model, levels[step % len(levels)], np.ones(3), 0.03, rng)
 
     train(1)
     return seconds(partial(train, steps)) / steps

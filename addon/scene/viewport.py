@@ -11,6 +11,7 @@ from .imports import parts
 from .settings import settings_of
 
 VIEW_TRANSFORM = "Standard"
+SPLAT_ROLES = "SPLATS", "SHELL"
 STEP_BACK = 2.2  # times the farthest camera's distance
 SIDEBAR_SHIFT = 0.13  # of the view's distance; it centres the scene in what the sidebar leaves free
 LOOK_DOWN = 0.3  # radians
@@ -27,6 +28,8 @@ def welcome(root: Object, screens: Iterable[Screen], frame: bool = True) -> None
     """Show a new import in colour and, with `frame`, from a little behind and above its middle camera."""
     cameras = parts(root, "CAMERA")
     for space in spaces(screens):
+        if any(not obj.hide_viewport for obj in parts(root, *SPLAT_ROLES)):
+            use_flat_light(space)
         if space.shading.color_type == "MATERIAL":  # objects without a texture keep their material's colour
             space.shading.color_type = "TEXTURE"
         if frame and cameras:
@@ -61,7 +64,13 @@ def see_as_far_as(space: SpaceView3D, distance: float) -> None:
 
 def use_photo_colours(scene: Scene, space: SpaceView3D | None) -> None:
     scene.view_settings.view_transform = VIEW_TRANSFORM  # type: ignore[assignment]
-    if space and space.shading.type == "SOLID":
+    if space:
+        use_flat_light(space)
+
+
+def use_flat_light(space: SpaceView3D) -> None:
+    """Splats hold the photos' light. Solid mode's own would shade each by its tilt, and make confetti of them."""
+    if space.shading.type == "SOLID":
         space.shading.light, space.shading.color_type = "FLAT", "TEXTURE"
 
 

@@ -19,7 +19,8 @@ from bpy.props import (
 from bpy.types import Modifier, NodeSocketFloatFactor, Object, Scene
 
 from ...backend.setpiece.options import ABOUT, Options
-from ..scene import imports, optics, paths
+from ..scene import imports, optics, paths, viewport
+from ..scene.settings import settings_of
 
 if TYPE_CHECKING:
     from bpy.stub_internal.rna_enums import PropertyFlagItems
@@ -137,8 +138,15 @@ def _switch(
     return BoolProperty(name=name, description=tip, get=get_any, set=put_all, options=set())
 
 
+def _show(obj: Object, shown: bool) -> None:
+    imports.show(obj, shown)
+    if shown and settings_of(obj).role in viewport.SPLAT_ROLES:
+        for space in viewport.spaces(window.screen for window in bpy.context.window_manager.windows):
+            viewport.use_flat_light(space)
+
+
 def _shown(name: str, tip: str, *roles: str) -> object:
-    return _switch(name, tip, lambda root: imports.parts(root, *roles), lambda obj: not obj.hide_viewport, imports.show)
+    return _switch(name, tip, lambda root: imports.parts(root, *roles), lambda obj: not obj.hide_viewport, _show)
 
 
 def _lit_switches(root: Object) -> list[NodeSocketFloatFactor]:

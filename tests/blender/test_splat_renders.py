@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import synthetic
 from bl_ext.user_default.setpiece.addon.scene.imports import current_root, parts
+from bl_ext.user_default.setpiece.addon.scene.viewport import spaces
 from mathutils import Euler, Matrix
 from reference import psnr, render_scene, render_table
 
@@ -53,3 +54,17 @@ def test_the_viewport_needs_no_camera(root, scene):
     scene.camera = None
     corners = np.array(parts(root, "SPLATS")[0].evaluated_get(bpy.context.evaluated_depsgraph_get()).bound_box)
     assert (np.abs(np.ptp(corners, axis=0)[:2] - 2.4) < 0.6).all()
+
+
+def test_showing_splats_takes_the_studio_light_off_a_solid_view(scene, result, tmp_path):
+    (view,) = spaces([bpy.context.screen])
+    bpy.ops.setpiece.import_result(directory=str(result))
+    settings = current_root(scene).setpiece
+    settings.show_splats, settings.show_mesh = False, True
+    assert (view.shading.type, view.shading.light) == ("SOLID", "STUDIO")
+    settings.show_splats = True
+    assert (view.shading.light, view.shading.color_type) == ("FLAT", "TEXTURE")
+
+    view.shading.light = "STUDIO"
+    bpy.ops.setpiece.import_result(directory=str(synthetic.write_result(tmp_path / "splats", cells=0)))
+    assert view.shading.light == "FLAT"

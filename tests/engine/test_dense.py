@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 import trimesh
 from PIL import Image
 from plyfile import PlyData
@@ -13,7 +12,7 @@ from plyfile import PlyData
 from setpiece.camera.maps import DepthMap, Plate
 from setpiece.cli.warm import corner_photo, corner_views
 from setpiece.core.effort import EFFORTS
-from setpiece.core.values import Splats
+from setpiece.core.values import Splats, Surface
 from setpiece.errors import InputError
 from setpiece.export.glb import write_glb
 from setpiece.export.ply import write_ply
@@ -22,10 +21,12 @@ from setpiece.mesh.surface import Box, fuse
 from setpiece.mesh.texture import paint
 from setpiece.predict.agreement import cross_check
 from setpiece.predict.planes import flatten
-from setpiece.splats.build import build_splats
-from setpiece.splats.loss import SSIM_SHARE, photo_loss
-from setpiece.splats.merge import merge
-from setpiece.splats.render import Gaussians, render
+from setpiece.splats.backing import with_backing
+from setpiece.splats.build import fit_splats
+from setpiece.splats.merge import LEAST_LOSS, merge
+from setpiece.splats.owners import owned_pixels
+from setpiece.splats.render import Render
+from setpiece.splats.table import in_blocks, rows_of
 
 VIEWS = corner_views(5)
 HELD_OUT = corner_views(4)[1]
@@ -114,38 +115,30 @@ def test_the_glb_shows_the_room_without_the_photos_exposures(maps, plates, tmp_p
     assert psnr(np.asarray(texture)[v, u] / 255, corner_photo(large)[0][rows, columns]) > 22
 
 
-def test_more_photos_of_the_same_walls_add_few_splats(maps):
-    def count(chosen):
-        return len(merge(chosen, [corner_photo(m.view)[0] for m in chosen], 10**6).positions)
+def drawn(splats, view, shell=True):
+    rows = rows_of(splats)[: len(splats.positions) - (0 if shell else splats.shell)]
+    return Render(in_blocks(rows), view).image.transpose(1, 2, 0)
+
+
+def test_the_number_of_splats_follows_the_detail_and_not_the_number_of_photos(maps):
+    def count(chosen, contrast=1):
+        photos = [corner_photo(m.view)[0] // contrast for m in chosen]
+        return len(merge(chosen, photos, owned_pixels(chosen), LEAST_LOSS, 10**6).positions)
 
     assert count([exact_map(*pair) for pair in enumerate(corner_views(12))]) < 1.25 * count(maps[::2])
+    assert count(maps[::2], contrast=8) < 0.5 * count(maps[::2])
 
 
-def test_the_fine_tune_sharpens_within_the_budget_and_the_background_becomes_a_shell(maps, plates):
+def test_the_fine_tune_sharpens_within_the_budget_and_the_background_becomes_a_shell(maps, plates, monkeypatch):
+    monkeypatch.setattr("setpiece.splats.fine_tuning.CROP_PIXELS", 25_000)
     for depth_map in maps:
         depth_map.background[depth_map.view.lift(depth_map.depth)[..., 2] > 1.2] = True
         depth_map.trusted[depth_map.background] = False
     photo, depth = corner_photo(HELD_OUT)
     height, scores = HELD_OUT.lift(depth)[..., 2], []
-    for steps in (0, 80):
-        splats = build_splats(
-            plates,
-            maps,
-            replace(EFFORTS["standard"], fine_tune_steps=steps),
-            20_000,
-            torch.device("cpu"),
-            ignore,
-            ignore,
-        )
-        columns = (
-            splats.positions,
-            splats.scales,
-            splats.rotations,
-            splats.opacities,
-            splats.harmonics[:, 0],
-            splats.harmonics[:, 1:],
-        )
-        image = render(Gaussians(*map(torch.from_numpy, columns)), HELD_OUT).permute(1, 2, 0).numpy()
+    for effort in (EFFORTS["draft"].splats, replace(EFFORTS["standard"].splats, steps=160)):
+        splats = fit_splats(plates, maps, effort, 20_000, ignore)
+        image = drawn(splats, HELD_OUT)
         scores.append(psnr(image[height < 1.1, :3], photo[height < 1.1]))
         assert len(splats.positions) <= 20_000
         assert image[..., 3].max() < 0.3
@@ -154,29 +147,33 @@ def test_the_fine_tune_sharpens_within_the_budget_and_the_background_becomes_a_s
     assert scores[1] > scores[0] + 2
 
 
-def test_the_loss_equals_plain_torch():
-    rng = np.random.default_rng(0)
-    image, gains = (torch.tensor(rng.random(shape, np.float32), requires_grad=True) for shape in ((4, 30, 43), 3))
-    photo, background, backdrop = rng.integers(0, 256, (30, 43, 3), np.uint8), rng.random((30, 43)) < 0.3, rng.random(3)
-    loss, *gradients = photo_loss(
-        image.detach().numpy(), photo, background, gains.detach().numpy(), backdrop, np.array([5, 2])
-    )
+def grid_of_faces(corner, across, along, cells=12):
+    steps = np.stack(np.mgrid[: cells + 1, : cells + 1], 2).reshape(-1, 2) / cells
+    first = (np.arange(cells)[:, None] * (cells + 1) + np.arange(cells)).reshape(-1, 1)
+    faces = np.vstack([first + np.array([0, cells + 1, cells + 2]), first + np.array([0, cells + 2, 1])])
+    return (corner + steps @ np.array([across, along])).astype(np.float32), faces
 
-    y = torch.tensor(photo / 255).permute(2, 0, 1)
-    x = image[:3] * gains[:, None, None] + image[3] * torch.where(
-        torch.tensor(background), y, torch.tensor(backdrop)[:, None, None]
-    )
-    x, y = x[:, 2:26, 5:37], y[:, 2:26, 5:37]
-    a, b, squares, product = (torch.nn.functional.avg_pool2d(each, 8) for each in (x, y, x * x + y * y, x * y))
-    ssim = (
-        (2 * a * b + 1e-4)
-        * (2 * (product - a * b) + 9e-4)
-        / ((a * a + b * b + 1e-4) * (squares - a * a - b * b + 9e-4))
-    )
-    wanted = (1 - SSIM_SHARE) * (x - y).abs().mean() + SSIM_SHARE * (1 - ssim.mean())
-    assert loss == pytest.approx(wanted.item(), rel=1e-5)
-    for got, expected in zip(gradients, torch.autograd.grad(wanted, (image, gains)), strict=True):
-        np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-8)
+
+def test_the_backing_closes_a_floor_from_above_and_leaves_out_what_the_photos_contradict(maps, plates):
+    for depth_map in maps:
+        depth_map.error[np.linalg.norm(depth_map.view.lift(depth_map.depth) - [0.7, 0.7, 0], axis=2) < 0.1] = 1
+        depth_map.opacity[depth_map.error == 1] = 0
+    fitted = fit_splats(plates, maps, EFFORTS["draft"].splats, 40_000, ignore)
+    floor, faces = grid_of_faces([0, 0, 0], [4, 0, 0], [0, 4, 0])
+    phantom, _ = grid_of_faces([0.6, 0.3, 0.6], [0.4, 0, 0], [0, 0.4, 0])
+    faces = np.vstack([faces, faces + len(floor)])
+    surface = Surface(np.vstack([floor, phantom]), faces, np.zeros(len(faces), bool), tuple(range(len(plates))))
+    solid = with_backing(fitted, surface, plates, 60_000, ignore)
+
+    above = replace(HELD_OUT, world_to_camera=np.array([[1.0, 0, 0, -2], [0, -1, 0, 2], [0, 0, -1, 3.6]]))
+    assert drawn(fitted, above, shell=False)[..., 3].mean() > 0.2
+    assert np.quantile(drawn(solid, above, shell=False)[..., 3], 0.99) < 0.1
+    photo = corner_photo(HELD_OUT)[0]
+    assert psnr(drawn(solid, HELD_OUT)[..., :3], photo) > psnr(drawn(fitted, HELD_OUT)[..., :3], photo) - 0.3
+    assert np.array_equal(solid.positions[-solid.shell :], fitted.positions[-fitted.shell :])
+    for spare in (0, 1, 300):
+        budget = len(fitted.positions) + spare
+        assert len(with_backing(fitted, surface, plates, budget, ignore).positions) <= budget
 
 
 @pytest.mark.parametrize("degree", range(4))

@@ -59,7 +59,7 @@ def test_each_output_gets_the_stages_that_it_needs_in_order():
     assert wanted == {
         "cameras": ["solve", "plates"],
         "mesh": ["solve", "plates", "predict", "mesh", "texture"],
-        "splats": ["solve", "plates", "predict", "splats"],
+        "splats": ["solve", "plates", "predict", "mesh", "fit", "splats"],
     }
     assert all(set(stage.inputs) <= {one.name for one in STAGES[:at]} for at, stage in enumerate(STAGES))
 

@@ -140,6 +140,7 @@ least = _operation(lambda builder, a, b: builder.select(builder.fcmp_ordered("<"
 most = _operation(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 fill = _operation(lambda builder, a: a, default=LANES)
 fill_wide = _operation(lambda builder, a: a, default=_WIDE_LANES)
+counting_from = _operation(lambda builder, a: builder.fadd(a, a.type(list(map(float, range(WIDTH))))), default=LANES)
 
 
 def _totals(typing: Any, several: Any) -> Any:

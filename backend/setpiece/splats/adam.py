@@ -13,7 +13,8 @@ NORMAL = ROTATION
 GRIP = NORMAL + 3  # from 0 to 1: how sure the anchor is
 STRIDE, CEILING = GRIP + 1, GRIP + 2  # the unit of its moves, and the logarithm of its largest scale
 MEANS, SQUARES = GRIP + 3, GRIP + 4  # running means of one, which take the bias out of Adam's two moments
-VISITS, ERROR, PEAK, RECORD = range(GRIP + 5, GRIP + 9)  # of the views so far: number, summed error and largest weight
+VISITS, ERROR, PEAK = GRIP + 5, GRIP + 6, GRIP + 7  # of the views so far: number, summed error and largest weight
+RECORD = PEAK + 1
 
 BETAS = 0.65, 0.9  # short memories, since a short fine-tuning's gradients shrink fast
 SEEN = 0.01  # the weight in pixels from which a splat counts as shown

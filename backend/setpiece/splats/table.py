@@ -14,7 +14,8 @@ from ..core.simd import WIDE, Lanes, aligned, load_wide, store
 from ..core.values import Splats
 
 # The columns of a splat. Scales are logarithms, the quaternion has any length, and each harmonic has three channels.
-POSITION, SCALE, ROTATION, LOGIT, HARMONICS = 0, 3, 6, 10, 11
+# They are NumPy's integers, because numba would compile a helper anew for each of Python's.
+POSITION, SCALE, ROTATION, LOGIT, HARMONICS = np.array([0, 3, 6, 10, 11], np.int64)
 DC = 0.28209479177387814  # the constant spherical harmonic
 
 

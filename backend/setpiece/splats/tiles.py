@@ -38,14 +38,14 @@ FAINTEST, DENSEST = 1 / 255, 0.99
 OPAQUE = 1e-3  # a pixel that is less clear takes no more splats, as all behind it add under a quarter of an 8-bit step
 LOG2_E = float(np.log2(np.e))
 # The columns of a projected splat. XX, XY and YY are its inverse covariance; its pixels run from LEFT and TOP.
-X, Y, DEPTH, XX, XY, YY, OPACITY, RED, GREEN, BLUE, LEFT, RIGHT, TOP, BOTTOM, COLUMNS = range(15)
+X, Y, DEPTH, XX, XY, YY, OPACITY, RED, GREEN, BLUE, LEFT, RIGHT, TOP, BOTTOM, COLUMNS = np.arange(15, dtype=np.int64)
 # A share is sums over pixels. First comes the loss's gradient by colour. q is its gradient by the exponent at a pixel
 # that lies (x, y) from the centre. WEIGHT is the splat's part in the pixel, and ERROR that times the pixel's error.
-Q, Q_X, Q_Y, Q_XX, Q_XY, Q_YY, WEIGHT, ERROR, SHARE = range(3, 12)
+Q, Q_X, Q_Y, Q_XX, Q_XY, Q_YY, WEIGHT, ERROR, SHARE = np.arange(3, 12, dtype=np.int64)
 
 # The columns of a tile, which is a table of squares. First comes the colour, or the loss's gradient by it.
 # _BEHIND is what all later splats are worth to the loss.
-_CLEAR, _PIXEL_X, _PIXEL_Y, _BEHIND, _ERROR, _PLANES = range(3, 9)
+_CLEAR, _PIXEL_X, _PIXEL_Y, _BEHIND, _ERROR, _PLANES = np.arange(3, 9, dtype=np.int64)
 _BATCH = 64  # splats between two looks for squares that have become opaque
 _EVERY_ROW = 0x0101010101010101
 
