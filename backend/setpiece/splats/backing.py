@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ..camera.maps import Plate
-from ..camera.view import Picture
 from ..core.arrays import Bools, Float32, Float64, Floats, Int64, unit
-from ..core.threads import each
+from ..core.paged import PagedList
+from ..core.threads import each, few_at_a_time
 from ..core.values import Splats, Surface
 from ..events import Advance
 from .fine_tuning import USUAL_PIXELS, pixel_sizes
@@ -110,11 +110,11 @@ class _Trial:
     """A photo, and how far the fitted splats alone are from it."""
 
     def __init__(self, plate: Plate, table: Float32) -> None:
-        self.picture: Picture = plate.read(plate.view.within(USUAL_PIXELS))
+        self.picture = plate.read(plate.view.within(USUAL_PIXELS))
         self.counted = ~plate.ignored(self.picture.view)
         image = Render(table, self.picture.view).image[:3]
         ours, theirs = (colour[:, self.counted].sum(1) + 1 for colour in (image, self._photo()))
-        self.gains = (theirs / ours)[:, None, None]
+        self.gains = (theirs / ours).astype(np.float32)[:, None, None]
         self.before = self._errors(image)
 
     def _photo(self) -> Float32:
@@ -145,7 +145,7 @@ def with_backing(fitted: Splats, surface: Surface, plates: Sequence[Plate], budg
     sunk = centres - SINKING * widths * axes[..., 2]
     backing = Splats(sunk, scales, rotations, np.full(len(sunk), 0.99), _colours(fitted, centres, widths)[:, None])
     table, degree = in_blocks(rows), round(fitted.harmonics.shape[1] ** 0.5) - 1
-    trials = list(each(lambda plate: _Trial(plate, table), plates))
+    trials = PagedList(few_at_a_time(lambda plate: _Trial(plate, table), plates))
     side = pixel_sizes(centres, [plate.view for plate in plates], 1)
 
     def harmful(tried: Splats) -> Bools:
