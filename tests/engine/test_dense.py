@@ -159,6 +159,17 @@ def test_the_fine_tune_sharpens_within_the_budget_and_the_background_becomes_a_s
     assert scores[1] > scores[0] + 2
 
 
+def test_a_thin_part_before_the_background_is_not_taken_for_a_floater(maps, plates):
+    for depth_map in maps:
+        depth_map.background[:] = abs(depth_map.view.lift(depth_map.depth)[..., 2] - 0.6) > 0.06
+        depth_map.trusted[depth_map.background] = False
+    splats = fit_splats(plates, maps, replace(EFFORTS["standard"].splats, steps=100), None, ignore)
+    off = abs(HELD_OUT.lift(corner_photo(HELD_OUT)[1])[..., 2] - 0.6)
+    clear = drawn(splats, HELD_OUT, shell=False)[..., 3]
+    assert clear[off < 0.04].mean() < 0.05
+    assert clear[off > 0.1].mean() > 0.95
+
+
 def grid_of_faces(corner, across, along, cells=12):
     steps = np.stack(np.mgrid[: cells + 1, : cells + 1], 2).reshape(-1, 2) / cells
     first = (np.arange(cells)[:, None] * (cells + 1) + np.arange(cells)).reshape(-1, 1)

@@ -15,7 +15,7 @@ from ..core.arrays import Float32, Floats, UInt8
 from ..core.paged import PagedList
 from ..core.threads import each, few_at_a_time
 from ..core.values import Splats
-from .loss import BACKGROUND, GAP, IGNORED, RIM, WINDOW
+from .loss import BACKGROUND, GAP, IGNORED, RIM, SURFACE, WINDOW
 from .render import Render, grey_table
 
 SKETCH_PIXELS = 20_000
@@ -75,6 +75,22 @@ def _levels(plate: Plate, sizes: Collection[int], masks: Sequence[tuple[int, UIn
     return tuple(levels)
 
 
+def _square(side: int) -> UInt8:
+    return np.ones((side, side), np.uint8)
+
+
+def _masks(sketch: Float32, own: DepthMap | None) -> list[tuple[int, UInt8]]:
+    """As `_levels` takes them. Only a plate's `own` map can tell floaters in a gap from a thin part or an outline."""
+    bare = cv2.morphologyEx((sketch == 0).view(np.uint8), cv2.MORPH_OPEN, _square(SMALL_GAP))
+    if own is None:
+        return [(RIM, bare)]
+    background = own.background.view(np.uint8)
+    near_background = cv2.dilate(resize(background * np.uint8(255), *bare.shape[::-1]), _square(ISLAND)) > 0
+    gaps = cv2.morphologyEx(bare * ~near_background, cv2.MORPH_CLOSE, _square(ISLAND))
+    rims = bare | cv2.dilate(gaps, _square(RIM_WIDTH))
+    return [(RIM, rims), (GAP, gaps), (SURFACE, own.trusted.view(np.uint8)), (BACKGROUND, background)]
+
+
 def targets_for(
     splats: Splats, plates: Sequence[Plate], maps: Sequence[DepthMap], sizes: Collection[int]
 ) -> Sequence[Target]:
@@ -86,11 +102,7 @@ def targets_for(
     gains = [light.gain for light in lights(chosen, depths)]
 
     def target(index: int) -> Target:
-        gaps = cv2.morphologyEx((depths[index] == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((SMALL_GAP,) * 2))
-        gaps = cv2.morphologyEx(gaps, cv2.MORPH_CLOSE, np.ones((ISLAND,) * 2))
-        masks = [(RIM, cv2.dilate(gaps, np.ones((RIM_WIDTH,) * 2))), (GAP, gaps)]
-        if numbers[index] in map_of:
-            masks.append((BACKGROUND, maps[map_of[numbers[index]]].background.view(np.uint8)))
+        masks = _masks(depths[index], maps[map_of[numbers[index]]] if numbers[index] in map_of else None)
         return Target(_levels(chosen[index], sizes or [SKETCH_PIXELS], masks), gains[index])
 
     return PagedList(few_at_a_time(target, range(len(chosen))))
