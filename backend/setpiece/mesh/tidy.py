@@ -8,7 +8,7 @@ from scipy.sparse import coo_matrix, csr_matrix
 from ..core.arrays import Bools, Floats, Ints
 from .topology import area_normals, borders, components, half_edges, twins
 
-SMALLEST_PIECE = 0.004  # of the largest, counted in faces, which makes it a share of the picture
+SMALLEST_PIECE = 0.001  # of the largest, counted in faces, which makes it a share of the picture
 LARGEST_HOLE = 0.3  # its area over its squared distance from the nearest camera
 BAY = 4  # faces: a gap in the outline that is twice as wide is closed like a hole
 
@@ -36,7 +36,9 @@ def _large(pairs: Ints, kept: Bools, weights: Floats) -> Bools:
     return kept & (sizes[pieces] > SMALLEST_PIECE * sizes.max(initial=0))
 
 
-def worth_keeping(vertices: Floats, faces: Ints, measured: Bools, shown: Bools, within: Bools, distances: Floats) -> Bools:
+def worth_keeping(
+    vertices: Floats, faces: Ints, measured: Bools, shown: Bools, within: Bools, distances: Floats
+) -> Bools:
     """Which faces stay: those that are `shown`, and the holes among them, but no small or unmeasured piece.
 
     Only faces `within` the box can stay. `distances` are the vertices' from the nearest camera.

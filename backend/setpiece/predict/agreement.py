@@ -22,8 +22,8 @@ SECONDED = 0.7  # the support that the rest need; a witness as sure as the pixel
 
 @kernel
 def _testify(
-    points: Floats, error: Float32, projection: Float64, their_depth: Float32, their_error: Float32, their_background: Bools,
-    support: Float32, doubt: Float32,
+    points: Floats, error: Float32, projection: Float64, their_depth: Float32, their_error: Float32,
+    their_background: Bools, support: Float32, doubt: Float32,
 ) -> None:  # fmt: skip
     """Add another map's word to `support` where it puts the surface at the point, and to `doubt` where beyond it."""
     for y in range(error.shape[0]):
@@ -66,7 +66,9 @@ def cross_check(maps: Sequence[DepthMap]) -> Sequence[DepthMap]:
         support, doubt = np.zeros((2, *own.depth.shape), np.float32)
         others = witnesses(index, covisibility, points)
         for other in map(maps.__getitem__, others):
-            _testify(points, own.error, other.view.projection, other.depth, other.error, other.background, support, doubt)
+            _testify(
+                points, own.error, other.view.projection, other.depth, other.error, other.background, support, doubt
+            )
         stands = (own.error < SURE) | (support > min(0.3 * len(others), SECONDED))
         return replace(own, trusted=own.trusted & stands & (own.error < HOPELESS) & (doubt < 0.7 + support))
 
