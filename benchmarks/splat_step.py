@@ -42,7 +42,7 @@ def ours(splats: Splats, result: Path, steps: int) -> float:
         view = View.of(camera.pinhole, np.array(camera.world_to_camera))
         small = view.within(view.width * view.height * (SPLAT_SIDE / max(view.width, view.height)) ** 2)
         pixels = Plate(view, result / camera.plate).read(small).pixels
-        levels.append(Level(small, np.pad(pixels.transpose(2, 0, 1), [(0, 1), (0, 0), (0, 0)]).copy()))
+        levels.append(Level(small, np.pad(pixels.transpose(2, 0, 1), [(0, 1), (0, 0), (0, 0)]).copy(), np.zeros(3)))
     model = Model(splats, pixel_sizes(splats.positions, [level.view for level in levels], USUAL_PIXELS), 3, 0)
 
     def train(count: int) -> None:

@@ -141,14 +141,15 @@ def test_a_table_keeps_its_rows(count):
 def test_the_loss_equals_plain_torch():
     rng = np.random.default_rng(0)
     image, gains = (torch.tensor(rng.random(shape, np.float32), requires_grad=True) for shape in ((4, 32, 32), 3))
-    photo, backdrop = rng.integers(0, 256, (4, 30, 43), np.uint8), rng.random(3)
+    photo, backdrop = rng.integers(0, 256, (4, 30, 43), np.uint8), rng.random((2, 3))
     photo[3] %= loss.IGNORED + 1
     got, by_image, by_gains = loss.photo_loss(
         image.detach().numpy(), photo, (5, 2, 32, 24), gains.detach().numpy(), backdrop
     )
 
     y, kind = torch.tensor(photo[:3, 2:26, 5:37] / 255), torch.tensor(photo[3, 2:26, 5:37])
-    behind, clear = torch.where(kind > loss.SURFACE, y, torch.tensor(backdrop)[:, None, None]), image[3, :24]
+    plain, clear = torch.tensor(backdrop)[..., None, None], image[3, :24]
+    behind = torch.where(kind == loss.SURFACE, plain[0], torch.where(kind == loss.OUTLINE, plain[1], y))
     x, y = (
         torch.where(kind < loss.IGNORED, z, 0.5) for z in (image[:3, :24] * gains[:, None, None] + clear * behind, y)
     )
@@ -156,7 +157,7 @@ def test_the_loss_equals_plain_torch():
     light = (2 * a * b + 1e-4) / (a * a + b * b + 1e-4)
     ssim = light * (2 * (product - a * b) + 9e-4) / (squares - a * a - b * b + 9e-4)
     distance = ((x - y) ** 2 + loss.SOFTNESS**2).sqrt().mean()
-    carving = loss.CARVING * (((kind == loss.GAP) | (kind == loss.BACKGROUND)) * (1 - clear)).mean()
+    carving = loss.CARVING * (((kind >= loss.GAP) & (kind < loss.IGNORED)) * (1 - clear)).mean()
     wanted = ((1 - loss.SSIM_SHARE) * distance + loss.SSIM_SHARE * (1 - ssim.mean()) + carving) * 24 * 32 / (30 * 43)
     assert got == pytest.approx(wanted.item(), rel=1e-5)
     for ours, expected in zip((by_image[:4], by_gains), torch.autograd.grad(wanted, (image, gains)), strict=True):

@@ -18,7 +18,7 @@ class SplatEffort:
 
 _DRAFT_SPLATS = SplatEffort(200_000, 0.012)
 _STANDARD_SPLATS = SplatEffort(600_000, 0.08, 300, 1.75, {225_000: 0, 450_000: 12, 900_000: 1, 1_800_000: 1})
-_HIGH_SPLATS = SplatEffort(2_000_000, 0.08, 1000, 2, {225_000: 1, 450_000: 12, 900_000: 3, 1_800_000: 3, 7_200_000: 2})
+_HIGH_SPLATS = SplatEffort(2_000_000, 0.08, 1000, 2, {225_000: 1, 450_000: 24, 900_000: 2, 1_800_000: 2, 7_200_000: 1})
 
 
 @dataclass(frozen=True)

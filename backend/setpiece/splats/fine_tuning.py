@@ -58,7 +58,8 @@ def learn_from(model: Model, level: Level, gains: Float64, pace: float, rng: np.
     view = level.view
     left, top, width, height = crop = random_crop(view, rng)
     render = Render(model.table, View(width, height, view.lens - [0, 0, left, top], view.world_to_camera))
-    _, by_image, by_gains = photo_loss(render.padded, level.planes, crop, gains, rng.random(3))
+    behind = np.array([rng.random(3), level.background])
+    _, by_image, by_gains = photo_loss(render.padded, level.planes, crop, gains, behind)
     model.step(*render.backward(by_image), pace, view.width * view.height)
     return by_gains
 

@@ -14,26 +14,28 @@ from ..core.threads import spread
 
 WINDOW = WIDTH
 # What a pixel shows. Behind a SURFACE lies a backdrop of a random colour, which only opaque splats hide. Behind the
-# others lies the photo itself. A GAP in the depth and the BACKGROUND are left to the distant shell, so splats are
-# unwanted there; on a gap's RIM they may stay or go.
-SURFACE, RIM, GAP, BACKGROUND, IGNORED = range(5)
+# next three lies the photo itself. A GAP in the depth and the BACKGROUND are left to the distant shell, so splats are
+# unwanted there; on a gap's RIM they may stay or go. Along the background's OUTLINE its mask is unsure, so there the
+# background's colour lies behind, and the photo decides.
+SURFACE, RIM, GAP, BACKGROUND, OUTLINE, IGNORED = range(6)
 SSIM_SHARE = 0.15
 SOFTNESS = 0.06  # smaller differences count as their squares, so that steps shrink as the splats settle
-CARVING = 0.1  # the loss of a covered pixel where splats are unwanted: black ones before black cost nothing else
+CARVING = 0.05  # the loss of a covered pixel where splats are unwanted: black ones before black cost nothing else
 _AREA = WINDOW**2
 
 
 def photo_loss(
-    image: Float32, photo: UInt8, crop: tuple[int, int, int, int], gains: Floats, backdrop: Floats
+    image: Float32, photo: UInt8, crop: tuple[int, int, int, int], gains: Floats, behind: Floats
 ) -> tuple[float, Float32, Float64]:
     """The loss of a crop, as its part of the photo's mean; its gradient as `Render.backward` takes it; and by `gains`.
 
     `photo` (4, h, w) is the colour and then what each pixel shows. `crop` is left, top, width and height, the last two
-    in whole windows. `image` starts with the crop's render, which is multiplied by `gains` and laid over `backdrop`.
+    in whole windows. `image` starts with the crop's render, which is multiplied by `gains` and laid over `behind`
+    (2, 3): the backdrop's colour and the background's.
     """
     left, top, width, height = crop
     gradient, sums = np.zeros((5, *image.shape[1:]), f32), np.zeros((height // WINDOW, 4))
-    colours = gains.astype(f32), backdrop.astype(f32)
+    colours = gains.astype(f32), behind.astype(f32)
     spread(_rows, len(sums), left, top, width, image, photo, *colours, gradient, sums, least=16)
     return float(sums[:, 3].sum()), gradient, sums[:, :3].sum(0)
 
@@ -61,12 +63,13 @@ def _add(planes: Float32, plane: int, x: int, y: int, lanes: Lanes) -> None:
 
 @inline
 def _compared(
-    image: Float32, photo: UInt8, channel: int, x: int, y: int, left: int, top: int, gain: float, backdrop: float
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    image: Float32, photo: UInt8, channel: int, x: int, y: int, left: int, top: int, gain: float,
+    backdrop: float, background: float,
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:  # fmt: skip
     """For a row of a window: the render as the photo would show it, the photo, what lies behind, and the kind."""
     theirs = load_bytes(photo, _place(photo, channel, left + x, top + y)) * (1 / 255)
     kind = load_bytes(photo, _place(photo, 3, left + x, top + y))
-    behind = where(kind > SURFACE, theirs, backdrop)
+    behind = where(kind > SURFACE, where(kind > BACKGROUND, background, theirs), backdrop)
     ours = load(image, _place(image, channel, x, y)) * gain + load(image, _place(image, 3, x, y)) * behind
     return where(kind < IGNORED, ours, 0.5), where(kind < IGNORED, theirs, 0.5), behind, kind
 
@@ -74,13 +77,14 @@ def _compared(
 @kernel
 def _rows(
     start: int, stop: int, left: int, top: int, width: int,
-    image: Float32, photo: UInt8, gains: Float32, backdrop: Float32, gradient: Float32, sums: Float64,
+    image: Float32, photo: UInt8, gains: Float32, colours: Float32, gradient: Float32, sums: Float64,
 ) -> None:  # fmt: skip
     """For these rows of windows, fill `gradient`, and `sums` with the gradient by the gains and then the loss."""
     weight = f32(1 / (3 * photo.shape[1] * photo.shape[2]))
     for row in range(start, stop):
         for channel in range(3):
-            how, by_gain, loss = (left, top, gains[channel], backdrop[channel]), fill(0.0), fill(0.0)
+            how = left, top, gains[channel], colours[0, channel], colours[1, channel]
+            by_gain = loss = fill(0.0)
             for x in range(0, width, WINDOW):
                 a = b = squares = product = fill(0.0)
                 for y in range(row * WINDOW, (row + 1) * WINDOW):

@@ -15,13 +15,14 @@ from ..core.arrays import Float32, Floats, UInt8
 from ..core.paged import PagedList
 from ..core.threads import each, few_at_a_time
 from ..core.values import Splats
-from .loss import BACKGROUND, GAP, IGNORED, RIM, SURFACE, WINDOW
+from .loss import BACKGROUND, GAP, IGNORED, OUTLINE, RIM, SURFACE, WINDOW
 from .render import Render, grey_table
 
 SKETCH_PIXELS = 20_000
 # In a sketch's pixels. The fine-tuning closes narrower gaps than SMALL_GAP. In a wider one, splats that cover less than
 # ISLAND are floaters, and within RIM_WIDTH of it the sketch is too coarse to tell where the surface ends.
 SMALL_GAP, ISLAND, RIM_WIDTH = 7, 11, 5
+OUTLINE_WIDTH = 0.016  # over a picture's mean side: the band in which the background's mask may be wrong
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Level:
 
     view: View
     planes: UInt8  # (4, h, w): the colour, and what each pixel shows as `loss` names it
+    background: Floats  # (3,) its colour beside the outline, from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ def _sketch(splats: Splats, plate: Plate) -> Float32:
     return np.where(clear < 0.5, depth / (1 - clear.clip(max=0.5)), 0)
 
 
+def _background_colour(planes: UInt8) -> Floats:
+    beside = (planes[3] == BACKGROUND) & (cv2.dilate((planes[3] == OUTLINE).view(np.uint8), _square(3)) > 0)
+    return np.median(planes[:3, beside], axis=1) / 255 if beside.any() else np.zeros(3)
+
+
 def _levels(plate: Plate, sizes: Collection[int], masks: Sequence[tuple[int, UInt8]]) -> tuple[Level, ...]:
     """`masks` pairs what pixels show with 1 where they do, at any size. Later ones prevail."""
     largest, levels = plate.read(plate.view.within(max(sizes))), []
@@ -71,7 +78,7 @@ def _levels(plate: Plate, sizes: Collection[int], masks: Sequence[tuple[int, UIn
         for kind, mask in masks:
             planes[3][resize(mask * np.uint8(255), view.width, view.height) > 127] = kind
         planes[3][plate.ignored(view)] = IGNORED
-        levels.append(Level(view, planes))
+        levels.append(Level(view, planes, _background_colour(planes)))
     return tuple(levels)
 
 
@@ -88,7 +95,14 @@ def _masks(sketch: Float32, own: DepthMap | None) -> list[tuple[int, UInt8]]:
     near_background = cv2.dilate(resize(background * np.uint8(255), *bare.shape[::-1]), _square(ISLAND)) > 0
     gaps = cv2.morphologyEx(bare * ~near_background, cv2.MORPH_CLOSE, _square(ISLAND))
     rims = bare | cv2.dilate(gaps, _square(RIM_WIDTH))
-    return [(RIM, rims), (GAP, gaps), (SURFACE, own.trusted.view(np.uint8)), (BACKGROUND, background)]
+    outline = cv2.morphologyEx(background, cv2.MORPH_GRADIENT, _square(int(OUTLINE_WIDTH * background.size**0.5) | 1))
+    return [
+        (RIM, rims),
+        (GAP, gaps),
+        (SURFACE, own.trusted.view(np.uint8)),
+        (BACKGROUND, background),
+        (OUTLINE, outline),
+    ]
 
 
 def targets_for(
