@@ -58,7 +58,7 @@ class Bins(NamedTuple):
 
 
 @inline
-def _field(flat: Float32, splat: int, column: int) -> float:
+def _field(flat: Float32 | Int32, splat: int, column: int) -> float:
     return flat[np.uint32(splat) >> np.uint32(4), column, np.uint32(splat) & np.uint32(WIDE - 1)]
 
 
@@ -113,8 +113,8 @@ def _sort_by_depth(flat: Float32, entries: Int32) -> None:
     for digit in range(4):
         if count and places[digit, np.uint8(keys[0] >> 32 + 8 * digit)] < count:
             before = 0
-            for value in range(256):
-                places[digit, value], before = before, before + places[digit, value]
+            for byte in range(256):
+                places[digit, byte], before = before, before + places[digit, byte]
             for key in keys:
                 value = np.uint8(key >> 32 + 8 * digit)
                 spare[np.uint32(places[digit, value])] = key
@@ -230,7 +230,7 @@ def blend(start: int, stop: int, flat: Float32, starts: Int32, entries: Int32, m
         for entry in range(first, last):
             marks[entry] = _reached(flat, entries[entry, 0], x, y)
         for batch in range(first, last, _BATCH):
-            still_clear = 0
+            still_clear = np.int64(0)
             for square in range(SQUARES**2):
                 still_clear |= np.int64(any_above(get(planes, square, _CLEAR), OPAQUE)) << square
             for entry in range(batch, min(batch + _BATCH, last)):
