@@ -7,14 +7,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from ..schema import ARBITRARY, Frame, LeftOut, Lens
-from .arrays import Bools, Float32, Float64, Ints, UInt8
-
-Array = NDArray[Any]
+from .arrays import Bools, Float32, Float64, Floats, Int32, Ints, UInt8
 
 
 @dataclass(frozen=True)
@@ -41,10 +36,10 @@ class Placed:
 
     photo: int  # an index into the photos that were solved
     lens: int  # an index into Solve.lenses
-    world_to_camera: Array  # (3, 4) float64
+    world_to_camera: Float64  # (3, 4) float64
     error_px: float | None
-    seen: Array  # (n,) int32: the tie points that it sees
-    pixels: Array  # (n, 2) float32: where it sees them, in the upright photo at its full size, distortion included
+    seen: Int32  # (n,) int32: the tie points that it sees
+    pixels: Float32  # (n, 2) float32: where it sees them, in the upright photo at its full size, distortion included
     checked: bool = True  # as `schema.Camera` has it
 
 
@@ -53,8 +48,8 @@ class Solve:
     lenses: tuple[Lens, ...]
     placed: tuple[Placed, ...]  # in the photos' order
     left_out: tuple[LeftOut, ...]
-    points: Array  # (n, 3) float64 tie points
-    colours: Array  # (n, 3) uint8
+    points: Float64  # (n, 3) float64 tie points
+    colours: UInt8  # (n, 3) uint8
     doubts: tuple[str, ...] = ()  # why none of its cameras is checked, with the remedy
     scale: str = ARBITRARY  # or one of schema.SCALES
 
@@ -90,9 +85,9 @@ class Mesh:
 
 @dataclass(frozen=True)
 class Splats:
-    positions: Array  # (n, 3) float32
-    scales: Array  # (n, 3) standard deviations
-    rotations: Array  # (n, 4) unit quaternions, wxyz
-    opacities: Array  # (n,) from 0 to 1
-    harmonics: Array  # (n, (degree + 1)², 3) as 3DGS stores them
+    positions: Floats  # (n, 3)
+    scales: Floats  # (n, 3) standard deviations
+    rotations: Floats  # (n, 4) unit quaternions, wxyz
+    opacities: Floats  # (n,) from 0 to 1
+    harmonics: Floats  # (n, (degree + 1)², 3) as 3DGS stores them
     shell: int = 0  # how many of the last rows are the distant shell

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core.values import Array
+from ..core.arrays import Float32, Floats, Numbers
 from . import WEIGHTS, semiglobal
 from .costs import match, window_moments
 from .gaussians import footprint_stretch, normals
@@ -23,7 +23,7 @@ OFFSETS = np.array([-2, -0.8, 0, 0.8, 2], np.float32)  # the disparities tried a
 _LOOKS = 4  # colour and texture
 _SWEEP = semiglobal.CUES + 3
 
-Sweep = tuple[Array, Array]  # as `semiglobal.sweep` gives it
+Sweep = tuple[Float32, Float32]  # as `semiglobal.sweep` gives it
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class Detail(Estimate):
     stretch: Tensor  # the logarithm of the pixel's length on the surface over its width
 
 
-def _tensor(image: Array, like: nn.Module) -> Tensor:
+def _tensor(image: Numbers, like: nn.Module) -> Tensor:
     """From (h, w) or (h, w, channels)."""
     return torch.from_numpy(np.atleast_3d(image))[None].permute(0, 3, 1, 2).to(next(like.parameters()).device)
 
 
-def _looks(level: Level) -> Array:
+def _looks(level: Level) -> Float32:
     colour = np.sqrt(level.picture.pixels.astype(np.float32)) * 0.3 - 3
     return np.dstack([colour, np.log(window_moments(level.grey)[1]) * 0.4 + 3])
 
@@ -115,7 +115,7 @@ class Refinement(nn.Module):
         self.body = UNet(16, 32, 48, 64)
         self.answer = head(16, self._RIVALS + 7)
 
-    def _costs(self, level: Level, surfaces: Tensor, offsets: Array) -> Tensor:
+    def _costs(self, level: Level, surfaces: Tensor, offsets: Floats) -> Tensor:
         costs = torch.from_numpy(match(level, surfaces[0].cpu().numpy(), offsets)).to(surfaces.device)
         return costs.flatten(0, 1)[None] / 64 - 2
 

@@ -2,88 +2,89 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ..camera.view import Picture
-from ..core.values import Array, Splats
+from ..camera.view import View
+from ..core.arrays import Float64, Floats
+from ..core.values import Splats
 from ..events import Advance
 from .loss import WINDOW, photo_loss
-from .model import SplatTensors
-from .render import render
+from .model import Model
+from .render import Render
+from .targets import Level, Target
 
-REVISIONS = (0.3, 0.5, 0.7)  # when splats are pruned and split, as shares of the steps
-SPLIT_SHARE = 0.25
-EXPOSURE_RATE = 0.004
-CARVING = 0.05  # the loss of a covered pixel of the background: black splats before a black backdrop cost nothing else
+USUAL_PIXELS = 450_000  # the size of photo in whose pixels a splat's limits count
+CROP_PIXELS = 500_000  # that a step takes at most
+# As shares of the steps. Until the first revision, which prunes and splits splats, photos have their smallest size.
+REVISIONS, SLOWING = (0.25, 0.4, 0.55), 0.55
+LAST_PACE = 0.03
+EXPOSURE_RATE, EXPOSURE_BETAS = 0.004, np.array([[0.7], [0.9]])
 HOLD = 0.02  # with one photo; it falls with their number
-_CLEAR = np.array([0, 0, 0, 1], np.float32)[:, None, None]
-
-
-@dataclass(frozen=True)
-class Target:
-    picture: Picture
-    gain: Array  # (3,) from the photo's exposure to the splats'
-    background: Array  # (h, w) bool: sky or an empty backdrop, where splats are unwanted
-    bare: (
-        Array  # (h, w) bool: the background, and wide gaps in the predicted splats, which are left to the distant shell
-    )
-    ignored: Array  # (h, w) bool: these pixels say nothing
+LONG = 700  # steps, from which the higher harmonics pay
 
 
 def degree_for(photos: int, steps: int) -> int:
     """Colour may change with the view only as finely as the photos and the steps can tell."""
-    return min(sum(photos >= needed for needed in (6, 20, 40)), 3 if steps >= 700 else 1)
+    return min(sum(photos >= needed for needed in (6, 10, 30)), 3 if steps >= LONG else 1)
 
 
-def pixel_sizes(splats: Splats, targets: Sequence[Target]) -> Array:
-    """(n,): how large a pixel is at each splat, in the photo that is nearest for its focal length."""
-    views = (target.picture.view for target in targets)
-    return reduce(np.minimum, (np.linalg.norm(splats.positions - v.centre, axis=1) / v.focal for v in views))
+def pixel_sizes(points: Floats, views: Sequence[View], pixels: float) -> Floats:
+    """(n,): a pixel's size at each point, in the photo that is nearest for its focal length, if that had `pixels`."""
+    x, y, z = np.ascontiguousarray(points.T)
+
+    def squared(view: View) -> Floats:
+        a, b, c = map(float, view.centre)
+        return ((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) * (view.width * view.height / pixels / view.focal**2)
+
+    return np.sqrt(reduce(np.minimum, map(squared, views)))
 
 
-def learn_from(model: SplatTensors, target: Target, exposure: Tensor, rng: np.random.Generator) -> None:
-    """Leave one photo's gradients on the model and on `exposure`, the logarithm of the photo's three gains."""
-    image, gains = render(model.gaussians(), target.picture.view), exposure.detach().exp().numpy()
-    # A backdrop that changes with every step makes surfaces opaque; bare parts show the photo itself.
-    chance = rng.random(3), rng.integers(WINDOW, size=2)
-    pixels = image.detach().contiguous().cpu().numpy()
-    photo, bare = target.picture.pixels, target.bare
-    if masked := target.ignored.any():  # there a clear render lies over a grey photo, and matches it
-        pixels = np.where(target.ignored, _CLEAR, pixels)
-        photo, bare = np.where(target.ignored[..., None], np.uint8(128), photo), bare | target.ignored
-    _, by_image, by_gains = photo_loss(pixels, photo, bare, gains, *chance)
-    by_image[3] -= target.background * np.float32(CARVING / target.background.size)
-    if masked:
-        by_image *= ~target.ignored
-    image.backward(torch.from_numpy(by_image).to(image.device))
-    exposure.grad = torch.from_numpy(by_gains * gains)
+def random_crop(view: View, rng: np.random.Generator) -> tuple[int, int, int, int]:
+    """Left, top, width and height. Crops lie near a grid, so that they show the photo's rim as often as its middle."""
+    size, parts = np.array([view.width, view.height]), np.ones(2, int)
+    while size.prod() / parts.prod() > CROP_PIXELS:
+        parts[(size / parts).argmax()] += 1
+    sides = np.minimum(size // parts + 3 * WINDOW, size - 1) // WINDOW * WINDOW
+    slack = np.minimum(size - sides, WINDOW)  # shifts the loss's windows
+    corner = rng.integers(parts) * (size - sides - slack) // np.maximum(parts - 1, 1) + rng.integers(slack + 1)
+    return int(corner[0]), int(corner[1]), int(sides[0]), int(sides[1])
+
+
+def learn_from(model: Model, level: Level, gains: Float64, pace: float, rng: np.random.Generator) -> Float64:
+    """Take one step on a crop of a photo, and give the loss's gradient by `gains`."""
+    view = level.view
+    left, top, width, height = crop = random_crop(view, rng)
+    render = Render(model.table, View(width, height, view.lens - [0, 0, left, top], view.world_to_camera))
+    behind = np.array([rng.random(3), level.background])
+    _, by_image, by_gains = photo_loss(render.padded, level.planes, crop, gains, behind)
+    model.step(*render.backward(by_image), pace, view.width * view.height)
+    return by_gains
 
 
 def fine_tune(
-    splats: Splats, targets: Sequence[Target], steps: int, budget: int, device: torch.device, advance: Advance
+    splats: Splats, targets: Sequence[Target], sizes: Mapping[int, int], steps: int, budget: int, advance: Advance
 ) -> Splats:
-    rng = np.random.default_rng(0)
-    model = SplatTensors(
-        splats, pixel_sizes(splats, targets), degree_for(len(targets), steps), HOLD / len(targets), device
-    )
-    exposures = [torch.tensor(-np.log(t.gain), requires_grad=True) for t in targets]
-    tuner = torch.optim.Adam(exposures, EXPOSURE_RATE)
-    order = np.concatenate([rng.permutation(len(targets)) for _ in range(steps // len(targets) + 1)])
-    revisions = {round(share * steps) for share in REVISIONS if share * steps > len(targets)}
-    for step, index in enumerate(order[:steps], 1):
-        learn_from(model, targets[index], exposures[index], rng)
-        model.step(min(1, 1.5 * (1 - step / steps) + 0.03))
-        tuner.step()
-        tuner.zero_grad()
-        if step in revisions:
-            model.revise(budget, SPLIT_SHARE)
+    """`sizes` are numbers of pixels at which to take the photos, with their shares. Splats are split up to `budget`."""
+    rng, photos = np.random.default_rng(0), len(targets)
+    pixels = pixel_sizes(splats.positions, [target.levels[0].view for target in targets], USUAL_PIXELS)
+    model = Model(splats, pixels, degree_for(photos, steps), HOLD / photos)
+    gains, moments = np.array([1 / target.gain for target in targets]), np.zeros((2, photos, 3))
+    order = np.concatenate([rng.permutation(photos) for _ in range(steps // photos + 1)])[:steps]
+    wanted = rng.choice(list(sizes), steps, p=np.divide(list(sizes.values()), sum(sizes.values())))
+    wanted[: round(REVISIONS[0] * steps)] = min(sizes)
+    revisions = [round(share * steps) for share in REVISIONS if share * steps >= photos]
+    budgets = dict(zip(revisions, np.geomspace(model.count, budget, len(revisions) + 1)[1:].astype(int), strict=True))
+    for step, (index, size) in enumerate(zip(order, wanted, strict=True), 1):
+        pace = min(1, (1 - step / steps) / (1 - SLOWING)) + LAST_PACE
+        slope = learn_from(model, targets[index].nearest(size), gains[index], pace, rng)
+        moments[:, index] += (np.array([slope, slope**2]) - moments[:, index]) * (1 - EXPOSURE_BETAS)
+        gains[index] *= np.exp(-EXPOSURE_RATE * pace * moments[0, index] / np.sqrt(moments[1, index] + 1e-20))
+        if step in budgets:
+            model.revise(budgets[step])
         advance(step / steps)
     if revisions:
-        model.revise(budget, 0)
+        model.revise(0)
     return model.splats()
