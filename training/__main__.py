@@ -86,7 +86,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=math.inf, help="save and stop after so long")
     options = parser.parse_args()
     torch.set_flush_denormal(True)
-    train(**vars(options) | {"device": choose_device(options.device)})
+    options.device = choose_device(options.device)
+    train(**vars(options))
 
 
 if __name__ == "__main__":

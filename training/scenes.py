@@ -206,7 +206,7 @@ def _still_life(builder: Builder) -> tuple[Float64, Float64, Float64]:
         builder.thing(rng.normal(0, width, 3) * [1, 1, 0.15], spread(rng, 0.25, 1))
     eye, target = around(rng, rng.uniform(2.5, 5), rng.uniform(0.1, 0.9)), np.array([0, 0, 0.3])
     if rng.random() < 0.45:
-        behind = -eye * [1, 1, 0] * rng.uniform(0.2, 0.6) - [0, 0, 2]
+        behind = -eye * np.array([1.0, 1, 0]) * rng.uniform(0.2, 0.6) - np.array([0, 0, 2.0])
         builder.wall(behind, np.arctan2(eye[1], eye[0]) + rng.normal(np.pi / 2, 0.4), 12, 6, builder.material(0.2), 10)
     return eye, target, eye + around(rng, 4, rng.uniform(0.5, 1.4))
 

@@ -58,8 +58,8 @@ def _flight(builder: Builder, top: Float64, width: float, rise: float, steps: in
         posts = top + np.arange(steps)[:, None] * [0, -tread, -rise] + [across, -width / 2, 2.5 * rise]
         for post in posts[:: rng.integers(1, 4)]:
             builder.add(ROD, post, [thick, thick, 5 * rise], iron)
-        span, lean = [1.5 * thick, 1.5 * thick, steps * np.hypot(tread, rise)], [-np.arctan2(tread, rise), 0, 0]
-        builder.add(ROD, posts.mean(0) + UP * 2.5 * rise, span, iron, lean)
+        rail, lean = [1.5 * thick, 1.5 * thick, steps * np.hypot(tread, rise)], [-np.arctan2(tread, rise), 0, 0]
+        builder.add(ROD, posts.mean(0) + UP * 2.5 * rise, rail, iron, lean)
 
 
 def _tree(builder: Builder, foot: Float64, height: float, leaves: int, bark: int) -> None:
@@ -174,6 +174,6 @@ def make_subject(layout: Callable[[Builder], Scene], seed: int) -> Scene:
     """A scene of this layout, in which some materials mirror their surroundings."""
     rng = np.random.default_rng([4, seed])
     scene = layout(Builder(rng))
-    count, share = len(scene.materials), {prop: 0.55, furniture: 0.3}.get(layout, 0.1)
+    count, share = len(scene.materials), 0.55 if layout is prop else 0.3 if layout is furniture else 0.1
     strength = np.exp(rng.uniform(np.log(0.015), np.log(0.35), count)) * (rng.random(count) < share)
     return replace(scene, polish=np.column_stack([strength, 2 ** rng.uniform(-8, -3, count)]))

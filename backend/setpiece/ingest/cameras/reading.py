@@ -54,12 +54,12 @@ def read_cameras(photos: Sequence[Photo], path: Path) -> Solve:
     lenses, placed = dict[Lens, int](), []
     for index, (lens, pose, own_ids, pixels) in found.items():
         shared = np.isin(own_ids, ids)
-        seen, pixels = ids.searchsorted(own_ids[shared]).astype(np.int32), pixels[shared].astype(np.float32)
+        seen, xy = ids.searchsorted(own_ids[shared]).astype(np.int32), pixels[shared].astype(np.float32)
         own = (exact or {}).get(images[photos[index].name].name)  # COLMAP's quaternions round the last bits
         pose, checked = (np.array(own.world_to_camera), own.checked) if own else (pose, True)
-        errors = np.linalg.norm(to_pixels(lens, positions[seen] @ pose[:, :3].T + pose[:, 3]) - pixels, axis=1)
+        errors = np.linalg.norm(to_pixels(lens, positions[seen] @ pose[:, :3].T + pose[:, 3]) - xy, axis=1)
         error = float(np.nanmean(errors)) if np.isfinite(errors).any() else None
-        placed.append(Placed(index, lenses.setdefault(lens, len(lenses)), pose, error, seen, pixels, checked))
+        placed.append(Placed(index, lenses.setdefault(lens, len(lenses)), pose, error, seen, xy, checked))
     colours = np.array([point.color for point in points], np.uint8).reshape(-1, 3)
     return Solve(tuple(lenses), tuple(placed), left_out, positions, colours)
 
