@@ -171,7 +171,7 @@ def test_each_splat_takes_adams_steps_when_it_is_shown_and_rests_otherwise():
     start, slopes, shown = in_rows(model.table, 20).copy(), rng.normal(size=(5, *rows.shape)), rng.random((5, 20)) < 0.6
     for slope, seen in zip(slopes, shown, strict=True):
         model.step(in_blocks(slope), in_blocks(np.column_stack([seen, seen])), 0.5, 100)
-    rates = np.repeat(RATES, [3, 3, 4, 1, 3, 9]) * np.ones((20, 1))
+    rates = np.repeat(RATES, [3, 3, 4, 1, 3, 9, 0]) * np.ones((20, 1))
     rates[:, :SCALE] *= np.exp(rows[:, SCALE, None])
     for splat, got in enumerate(in_rows(model.table, 20)):
         moved = torch.zeros(rows.shape[1], dtype=torch.double)

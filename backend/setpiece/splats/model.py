@@ -15,10 +15,11 @@ from .merge import SURE_OPACITY, UNSURE_OPACITY
 from .render import FEWEST_BLOCKS
 from .table import HARMONICS, LOGIT, POSITION, ROTATION, SCALE, in_blocks, in_rows, rows_of, splats_of, take
 
-# Adam's step sizes at the full pace: for position, scale, rotation, opacity, the constant harmonic and the others. A
-# position counts in the splat's own widths, so near and far parts move alike.
-RATES = 0.3, 0.12, 0.1, 0.25, 0.03, 0.016
-HELD = 1, 1, 0, 0, 0, 1
+# Adam's step sizes at the full pace: for position, scale, rotation, opacity, and the harmonics of degree 0, 1 and more.
+# A position counts in the splat's own widths, so near and far parts move alike.
+RATES = 0.3, 0.12, 0.1, 0.25, 0.03, 0.016, 0.002
+# The strengths of their holds. Free higher harmonics would fit each photo, and show rainbows between them.
+HELD = 1, 1, 0, 0, 0, 1, 10
 # In pixels. A large splat at the rim of what the photos show would otherwise swell and drift into unseen space.
 WIDEST, LONGEST_STRIDE = 8.0, 2.0
 FAINT, HIDDEN = 0.04, 0.02  # splats are pruned under this opacity, or this share of the median's largest weight
@@ -45,7 +46,8 @@ class Model:
         self.count, self.table, self._records = len(rows), in_blocks(rows), in_blocks(records)
         self._means, self._squares = aligned(*self.table.shape), aligned(*self.table.shape)
         self._means[:] = self._squares[:] = 0
-        widths = np.diff([POSITION, SCALE, ROTATION, LOGIT, HARMONICS, HARMONICS + 3, rows.shape[1]])
+        starts = POSITION, SCALE, ROTATION, LOGIT, HARMONICS, HARMONICS + 3, HARMONICS + 12
+        widths = np.diff(np.minimum([*starts, rows.shape[1]], rows.shape[1]))
         self._rates, self._holds = np.array([RATES, np.multiply(HELD, hold)], np.float32).repeat(widths, axis=1)
 
     def step(self, gradient: Float32, usage: Float32, pace: float, pixels: int) -> None:
