@@ -10,6 +10,7 @@ from .topology import area_normals, borders, components, half_edges, twins
 
 SMALLEST_PIECE = 0.001  # of the largest, counted in faces, which makes it a share of the picture
 LARGEST_HOLE = 0.3  # its area over its squared distance from the nearest camera
+VAGUEST_FACE = 1e-4  # likewise. Larger faces that no depth lies on may close a hole, but not fringe the outline
 APART = 0.05  # of the way to their neighbours: where two sheets touch, a reader would weld their vertices
 BAY = 4  # faces: a gap in the outline that is twice as wide is closed like a hole
 
@@ -53,6 +54,9 @@ def worth_keeping(
     beyond = ~grown & (np.bincount(gaps, sizes)[gaps] > LARGEST_HOLE)
     for _ in range(BAY + 1):
         beyond = beyond | ((links @ beyond > 0) & ~shown)
+    vague = beyond | (~shown & (sizes > VAGUEST_FACE))
+    fringes = components(pairs[vague[pairs].all(1)], len(faces))
+    beyond = vague & (np.bincount(fringes, beyond)[fringes] > 0)
     return _large(pairs, ~beyond & within, measured * 1.0)
 
 
