@@ -180,7 +180,7 @@ def triangulated(fit: Fit, seen: Observations) -> Fit:
     return replace(fit, recon=recon).adjusted_to(seen, fit.unknowns(cameras=False), 3, 10 * LOSS_SCALE)
 
 
-def sorted_out(fit: Fit) -> Fit:
+def sorted_out(fit: Fit, stray: float = _STRAY) -> Fit:
     """Puts every point where the cameras see it, and keeps those that stand still."""
     counts = np.bincount((seen := fit.of_set).point, minlength=len(fit.recon.points))
     if not len(seen):
@@ -189,7 +189,7 @@ def sorted_out(fit: Fit) -> Fit:
     slack = float(np.median(errors := fit.recon.errors(seen)))
     squares = np.bincount(seen.point, errors**2 / (seen.weight**-2 + slack**2), len(counts))
     spread = np.sqrt(squares / np.maximum(counts - 1.5, 1))
-    fixed = (counts > 0) & (spread < _STRAY * np.median(spread[counts > 0]))
+    fixed = (counts > 0) & (spread < stray * np.median(spread[counts > 0]))
     return replace(
         fit, fixed=fixed & (fit.recon.inverse_depths > _BEYOND_INFINITY * fit.inverse_depth), slack=slack / 2
     )

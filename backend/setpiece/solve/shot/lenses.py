@@ -18,6 +18,7 @@ from .fitting import LOSS_SCALE, Fit, sorted_out
 _ZOOM_GAIN = 0.15  # of the cost, that a focal length for each frame must win
 _LEAST_ZOOM = 0.015  # of the focal length; less is what a focal length for each frame soaks up from rolling shutter
 _EXTRAS = Role.SECOND_RADIAL, Role.CENTRE, Role.TANGENTIAL  # tried in turn
+_STEADY = 1.5  # times the middle track's error. Only steadier ones can tell a zoom from a walk
 _VAGUEST = 0.004  # of the frame's long side, that a term's standard deviation may move its corner
 
 
@@ -41,7 +42,11 @@ def calibrated(fit: Fit) -> Fit:
         if trial.cost(fit) < (1 - EXTRA_GAIN) * fit.cost(fit) and not _is_vague(trial, role):
             fit = trial
     # The focal length lies in a long, flat valley, along which the few tracks that drift would push it.
-    return sorted_out(fit).adjusted(20, LOSS_SCALE / 2, GAIN / 10)
+    if not (fit.zoom and fit.parallax):
+        return sorted_out(fit).adjusted(20, LOSS_SCALE / 2, GAIN / 10)
+    for _ in range(2):
+        fit = sorted_out(fit, _STEADY).adjusted(10, LOSS_SCALE / 2, GAIN / 10)
+    return sorted_out(fit)
 
 
 def _is_vague(fit: Fit, role: Role) -> bool:
