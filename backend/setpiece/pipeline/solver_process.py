@@ -6,6 +6,7 @@ This module loads no library until it is asked, so that the two processes can lo
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -79,7 +80,11 @@ def _answer(words: tuple[int, str], listen: Listener) -> None:
 
 
 def _load() -> None:
+    gc.disable()  # it would search all that is loaded again and again
     from . import solver  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
 
 
 if __name__ == "__main__":
