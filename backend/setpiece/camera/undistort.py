@@ -20,6 +20,7 @@ from .sides import AHEAD, Turn, rotation_of
 _NO_SOURCE = -1e4  # where a map sends a pixel that the other picture has no place for: far outside it
 _WORTH_A_KERNEL = 2_000_000  # pixels; a job with smaller pictures gains less than numba takes to start
 _NODES = 20  # along each side; enough for a thousandth of a pixel, unless the lens is near folding
+_BAND = 32  # rows at a time, which stay in the processor's cache
 _TOLERANCE = 0.01  # pixels
 _MARGIN = 2  # pixels, so that a filter at the footage's corners still has the plate to read
 _WIDEST = 0.5  # of the footage's size, on each side; a fisheye's corners would never fit
@@ -113,9 +114,9 @@ def pixel_map(function: Callable[[ModuleType, Float64], Float64], frame: Lens | 
     values = function(plain, np.dstack(np.meshgrid(*((nodes + 1) * side / 2 for side in sides))))
     fit, centres = np.linalg.inv(chebyshev.chebvander(nodes, _NODES - 1)), [np.arange(side) + 0.5 for side in sides]
     across, down = (chebyshev.chebvander(2 * centre / len(centre) - 1, _NODES - 1) @ fit for centre in centres)
-    found = (down.astype(np.float32) @ (across @ values).astype(np.float32).reshape(_NODES, -1)).reshape(
-        *sides[::-1], 2
-    )
+    found, lines = np.empty((*sides[::-1], 2), np.float32), (across @ values).reshape(_NODES, -1)
+    for top in range(0, frame.height, _BAND):  # in 32 bits, the product would round by BLAS's number of threads
+        found[top : top + _BAND] = (down[top : top + _BAND] @ lines).reshape(-1, frame.width, 2)
     columns, rows = np.meshgrid(*(np.linspace(0, side - 1, _NODES, dtype=int) for side in sides))
     if np.abs(function(plain, np.dstack([columns, rows]) + 0.5) - found[rows, columns]).max() < _TOLERANCE:
         return found

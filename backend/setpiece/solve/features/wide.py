@@ -18,6 +18,7 @@ from ...core.arrays import Bools, Float64
 Shared = tuple[Float64, Float64, Bools]  # (n, 2) pixels in each of two photos, and which fit them as pinholes
 
 _SAMPLE = 100  # matches of each pair that judge a lens
+_FEWEST = 200  # matches in all; a few dozen on one wall fit any lens by chance
 _LOSS_SCALES = (8.0, 4.0, 2.0, 1.0)  # working pixels, as the fit reaches out from the matches that pinholes fit
 # Radians from the axis to the frame's corner. A barrel as strong as an ordinary lens can have passes for up to 0.65.
 _FIRST_CORNERS, _CORNERS, _NARROWEST = (1.0, 2.0), np.arange(0.4, 2.95, 0.1), 0.75
@@ -30,6 +31,8 @@ def pinhole(size: tuple[float, float]) -> Float64:
 
 def wide_lens(size: tuple[float, float], pairs: Sequence[Shared]) -> Float64 | None:
     """The intrinsics of a fisheye or a sphere, if pairs through one lens fit that far better than a pinhole."""
+    if sum(len(fits) for *_, fits in pairs) < _FEWEST:
+        return None
     steps = [slice(None, None, 1 + len(fits) // _SAMPLE) for *_, fits in pairs]
     some = [(first[step], second[step], fits[step]) for (first, second, fits), step in zip(pairs, steps, strict=True)]
 

@@ -23,6 +23,7 @@ _AMPLE_PARALLAX = 12.0  # working pixels; more does not make a better first pair
 _LEAST_PARALLAX = 0.7  # less is noise and distortion
 _AMPLE_ANGLE = math.radians(10)
 _SAME_TURN = math.radians(3)  # readings closer than this settle into the same one
+_TWO_LENSES = 0.3  # what a first pair through two lenses is worth: each bends to hide what is wrong with the other
 _LONG_LENS = math.log(2.5)  # two photos that look at one point cannot tell the focal length, so a longer one is tried
 
 
@@ -37,8 +38,11 @@ def rank_pairs(recon: Reconstruction, graph: Graph) -> list[Pair]:
 
 
 def best_pair(empty: Reconstruction, graph: Graph, pairs: Sequence[Pair]) -> Pair | None:
+    def trust(pair: Pair) -> float:
+        return 1 if empty.lens_of[pair[0]] == empty.lens_of[pair[1]] else _TWO_LENSES
+
     seeds = {pair: seed for pair in pairs if (seed := next(_poses_of(empty, graph, pair), None))}
-    return max(seeds, key=lambda pair: _strength(seeds[pair]), default=None)
+    return max(seeds, key=lambda pair: _strength(seeds[pair]) * trust(pair), default=None)
 
 
 def readings(empty: Reconstruction, graph: Graph, pair: Pair) -> Iterator[Reconstruction]:
