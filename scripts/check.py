@@ -1,16 +1,17 @@
 """Set up .venv and run the tests. With --all: also ruff, mypy, the slow tests, and two more Blenders."""
 
 import argparse
+import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from environment import ROOT, add_reference, development, newest_blender, oldest_blender, run
 
 SOURCES = ("backend/setpiece", "training", "scripts")
-FOLDERS = ("engine", "blender", "packaging")
 QUICK = ("-m", "not slow")
 
 
@@ -28,18 +29,25 @@ def test(python: Path, folder: str, *options: str, **variables: str) -> None:
     run(python, "-m", "pytest", "-q", f"tests/{folder}", *options, **variables)
 
 
+@contextlib.contextmanager
+def engine_tests_beside(python: Path, *options: str) -> Iterator[None]:
+    """They take as long as all the others, and most tests leave a core idle."""
+    with ThreadPoolExecutor(1) as beside:
+        running = beside.submit(test, python, "engine", *options)
+        yield
+        running.result()
+
+
 def check_all(python: Path) -> None:
-    with ThreadPoolExecutor(1) as beside:  # downloads and most Blender tests leave a core idle
-        oldest, newest = beside.submit(oldest_blender), beside.submit(newest_blender)
-        run(python, "-m", "ruff", "check")
-        run(python, "-m", "ruff", "format", "--check")
+    run(python, "-m", "ruff", "check")
+    run(python, "-m", "ruff", "format", "--check")
+    with engine_tests_beside(python):
         check_types(python)
-        for folder in FOLDERS:
-            test(python, folder)
+        test(python, "packaging")
+        test(python, "blender")
         engine = {"SETPIECE_TEST_ENGINE": str(python)}  # of the quick tests, one reads an export with its pycolmap
-        in_oldest = beside.submit(test, oldest.result(), "blender", *QUICK, **engine)
-        test(newest.result(), "blender", **engine)
-        in_oldest.result()
+        test(newest_blender(), "blender", **engine)
+        test(oldest_blender(), "blender", *QUICK, **engine)
 
 
 def main() -> None:
@@ -51,8 +59,9 @@ def main() -> None:
     if everything:
         check_all(python)
     else:
-        for folder in FOLDERS:
-            test(python, folder, *QUICK)
+        with engine_tests_beside(python, *QUICK):
+            test(python, "blender", *QUICK)
+            test(python, "packaging", *QUICK)
 
 
 if __name__ == "__main__":

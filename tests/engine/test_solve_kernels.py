@@ -109,10 +109,14 @@ def numbered_features(photos, count):
     return [Features(own, np.tile(np.eye(2), (count, 1, 1)), np.zeros((count, 128)), np.arange(count)) for own in xy]
 
 
+def fitting(sites):
+    return Matches(np.array(sites), np.ones(len(sites), bool), np.eye(3))
+
+
 def test_tracks_are_the_connected_sets_of_consistent_matches():
     chance = np.random.default_rng(0)
     pairs = [(a, b) for a in range(5) for b in range(a + 1, 5)]
-    matches = {pair: Matches(np.repeat(chance.permutation(50)[:10, None], 2, 1), np.eye(3)) for pair in pairs}
+    matches = {pair: fitting(np.repeat(chance.permutation(50)[:10, None], 2, 1)) for pair in pairs}
     tracks = join(numbered_features(5, 50), matches)
     links = np.concatenate([found.sites + np.multiply(pair, 50) for pair, found in matches.items()])
     labels = csgraph.connected_components(coo_matrix((np.ones(len(links)), links.T), (250, 250)), directed=False)[1]
@@ -122,7 +126,7 @@ def test_tracks_are_the_connected_sets_of_consistent_matches():
 
 
 def test_a_match_that_would_put_a_track_twice_in_one_photo_gives_way():
-    same, crossed = Matches(np.array([[0, 0], [1, 1]]), np.eye(3)), Matches(np.array([[0, 1]]), np.eye(3))
+    same, crossed = fitting([[0, 0], [1, 1]]), fitting([[0, 1]])
     tracks = join(numbered_features(3, 2), {(0, 1): same, (1, 2): same, (0, 2): crossed})
     assert tracks.camera.tolist() == [0, 1, 2] * 2
     assert tracks.xy[:, 1].tolist() == tracks.point.tolist()

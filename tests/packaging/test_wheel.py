@@ -108,8 +108,8 @@ def test_the_doctor_reads_a_frame_as_a_job_would(monkeypatch):
 
 def test_a_piped_doctor_prints_names_outside_the_code_page(tmp_path):
     code = (
-        "from setpiece.cli import doctor\n"
-        "doctor.CHECKS = {'Mode': 'import sys; print(sys.flags.utf8_mode)'}; doctor.main()"
+        "from setpiece.cli import doctor, main\n"
+        "doctor.CHECKS = {'Mode': 'import sys; print(sys.flags.utf8_mode)'}; main.main(['doctor'])"
     )
     variables = os.environ | {"PYTHONIOENCODING": "cp1252", "SETPIECE_MODELS": str(tmp_path / "山田")}
     said = subprocess.check_output([sys.executable, "-c", code], env=variables, encoding="utf-8")

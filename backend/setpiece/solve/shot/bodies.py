@@ -75,13 +75,13 @@ def _widest(common: Fit, seen: Observations, some: Bools, order: Float64) -> Fit
 
 def _separated(trial: Fit, common: Fit, seen: Observations) -> Fit | None:
     """Fitted to all of the set, if what that leaves out is a mover."""
-    for _ in range(3):
+    for misses in (_MISSES / 2, _MISSES, _MISSES):  # at first, part of the mover may still pull the camera
         settled = _settled(trial, seen)
         theirs = (mover := _misfits(settled, common, seen))[seen.point]
         if not _SMALLEST < theirs.mean() < _LARGEST:
             return None
         errors = settled.recon.errors(seen) * seen.weight
-        if np.median(errors[theirs]) < (_MISSES if trial.parallax else _DRIVES) * np.median(errors[~theirs]):
+        if np.median(errors[theirs]) < (misses if trial.parallax else _DRIVES) * np.median(errors[~theirs]):
             return None
         trial = sorted_out(replace(trial, mover=mover)).adjusted(8)
     return trial if _is_surrounded(common, seen, mover) else None
