@@ -31,7 +31,7 @@ def test(python: Path, folder: str, *options: str, **variables: str) -> None:
 
 @contextlib.contextmanager
 def engine_tests_beside(python: Path, *options: str) -> Iterator[None]:
-    """They take as long as all the others, and most tests leave a core idle."""
+    """Most tests leave a core idle."""
     with ThreadPoolExecutor(1) as beside:
         running = beside.submit(test, python, "engine", *options)
         yield
@@ -59,9 +59,10 @@ def main() -> None:
     if everything:
         check_all(python)
     else:
-        with engine_tests_beside(python, *QUICK):
+        with engine_tests_beside(python, *QUICK, "--ignore-glob=*/test_[n-z]*.py"):  # the two sides take equally long
             test(python, "blender", *QUICK)
             test(python, "packaging", *QUICK)
+            test(python, "engine", *QUICK, "--ignore-glob=*/test_[!n-z]*.py")
 
 
 if __name__ == "__main__":
