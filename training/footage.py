@@ -38,6 +38,7 @@ K1, FOCAL = -0.1, 0.78  # the focal length over the width: 28 mm on full frame
 SHUTTER = np.linspace(-0.2, 0.2, 5)  # in frames; five samples of a 180 degree shutter
 NOISE = 2.5  # of 255
 _MARGIN = 1.12  # of the pinhole picture from which a frame is sampled
+_REPEATABLE = {"x264-params": "cpu-independent=1:threads=1"}  # or the same pictures give another clip each time
 _COARSE = 8  # pixels between the points at which motion is worked out
 
 
@@ -143,7 +144,7 @@ def write_video(
     path: Path, pictures: Iterable[UInt8], codec: str = "libx264", pixels: str = "yuv420p", rotation: int = 0
 ) -> Path:
     with av.open(path, "w") as file:
-        stream = file.add_stream(codec, Fraction(24000, 1001), {"crf": "20", "preset": "veryfast"})
+        stream = file.add_stream(codec, Fraction(24000, 1001), {"crf": "20", "preset": "veryfast"} | _REPEATABLE)
         assert isinstance(stream, av.VideoStream)
         for number, picture in enumerate(pictures):
             if number == 0:
