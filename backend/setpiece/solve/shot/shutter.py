@@ -152,7 +152,7 @@ def with_moving_crop(fit: Fit) -> Fit:
     """With a principal point for each frame, if that fits far better."""
     if not len(seen := fit.usable(fit.checkable)):
         return fit
-    trial = _with_given_crop(fit, seen, fit.unknowns()) if _is_given(fit) else replace(fit, crop=True).adjusted(2)
+    trial = _with_given_crop(fit, seen, fit.unknowns()) if _is_given(fit) else replace(fit, crop=True).adjusted(5)
     if trial.cost(fit) >= (1 - _CROP_GAIN) * fit.cost(fit):
         return fit
     trial = sorted_out(replace(trial, crop=True).adjusted(6)).adjusted(6)
